@@ -1,0 +1,1 @@
+//! The operations that the hermes-relay front ends share, and the tool service.

@@ -1,0 +1,1 @@
+//! A small Hermes-Relay server with a scripted agent, for tests, benchmarks and the demo.

@@ -1,0 +1,1 @@
+//! Runs the hermes-relay core on smol.

@@ -1,0 +1,1 @@
+//! What hermes-relay needs from the operating system, behind one interface.

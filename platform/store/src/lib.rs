@@ -1,0 +1,1 @@
+//! The files that hermes-relay keeps in ~/.hermes.

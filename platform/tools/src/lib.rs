@@ -1,0 +1,1 @@
+//! Executors for the Hermes-Relay desktop tools.
