@@ -1,0 +1,36 @@
+//! The sizes and counts past which input is refused.
+
+const MIB: usize = 1 << 20;
+
+/// The largest message that a relay accepts. One byte more and it closes the socket.
+pub const OUTBOUND_MESSAGE: usize = 4 * MIB - 1;
+
+/// The largest message accepted from a relay, whose own largest is about 6 MiB.
+pub const INBOUND_MESSAGE: usize = 16 * MIB;
+
+/// The largest tool reply, measured as it goes on the wire.
+pub const REPLY: usize = 3 * MIB;
+
+/// How deep a call's arguments may nest. This is `serde_json`'s limit; no tool goes past 3.
+pub const JSON_DEPTH: usize = 127;
+
+/// How many tool calls may be in flight.
+pub const CALLS: usize = 256;
+
+/// How many approvals may be open, and how many unused passes are kept.
+pub const APPROVALS: usize = 32;
+
+/// How many request ids are remembered, to refuse repeats.
+pub const REQUEST_IDS: usize = 2048;
+
+/// The longest request id or tool name, in characters.
+pub const NAME: usize = 256;
+
+/// With this many bytes waiting for the relay to read them, new calls are refused.
+pub const BACKLOG: usize = 32 * MIB;
+
+/// The largest file that can be patched, or shown as a diff.
+pub const EDITABLE_FILE: usize = 64 * MIB;
+
+/// The longest detail field of an audit entry, in bytes.
+pub const AUDIT_DETAIL: usize = 32 * 1024;

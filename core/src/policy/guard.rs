@@ -1,0 +1,114 @@
+use std::path::{Path, PathBuf};
+
+use crate::work::Machine;
+
+/// Files and folders whose contents a shell, git, ssh, the desktop or a local agent runs or obeys.
+/// They count wherever they are found, so that another user's home or a nested repository is covered.
+const RUN_LATER: [&str; 34] = [
+    ".bash_aliases",
+    ".bash_login",
+    ".bash_logout",
+    ".bash_profile",
+    ".bashrc",
+    ".bashrc.d",
+    ".config/autostart",
+    ".config/environment.d",
+    ".config/fish",
+    ".config/git",
+    ".config/nvim",
+    ".config/powershell",
+    ".config/systemd",
+    ".cshrc",
+    ".git",
+    ".gitconfig",
+    ".hermes",
+    ".local/share/systemd",
+    ".profile",
+    ".ssh",
+    ".tcshrc",
+    ".vimrc",
+    ".xinitrc",
+    ".xprofile",
+    ".xsessionrc",
+    ".zlogin",
+    ".zlogout",
+    ".zprofile",
+    ".zshenv",
+    ".zshrc",
+    "Documents/PowerShell",
+    "Documents/WindowsPowerShell",
+    "Library/LaunchAgents",
+    "Start Menu/Programs/Startup",
+];
+
+/// The same, for a client that runs as root.
+const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spool/cron"];
+
+/// The places that a capability alone does not open.
+///
+/// Names are compared without regard to ASCII case, which errs on the safe side where case matters.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Guard {
+    protected: Vec<PathBuf>,
+    run_later: Vec<PathBuf>,
+}
+
+impl Guard {
+    /// Guards `own_state` from every file tool, and treats `program_dirs` (the `PATH`) and the start-up
+    /// files in `home` as run later. `machine` says where any of them that are links lead.
+    pub fn new(home: &Path, own_state: &[PathBuf], program_dirs: &[PathBuf], machine: &dyn Machine) -> Self {
+        let and_target = |path: PathBuf| {
+            machine.real_path(&path).ok().filter(|real| *real != path).into_iter().chain([path])
+        };
+        let dotfile_targets = RUN_LATER.iter().filter_map(|name| machine.real_path(&home.join(name)).ok());
+        let folders = program_dirs.iter().cloned().chain(SYSTEM_RUN_LATER.map(PathBuf::from));
+        Self {
+            protected: own_state.iter().cloned().flat_map(and_target).collect(),
+            run_later: (folders.filter(|path| path.is_absolute()).flat_map(and_target))
+                .chain(dotfile_targets.filter(|path| !has_run_later_name(path)))
+                .collect(),
+        }
+    }
+
+    /// The client's own files and folders.
+    pub fn own_state(&self) -> &[PathBuf] {
+        &self.protected
+    }
+
+    /// Whether `path` is the client's own: a guarded path, something under it, or a sibling such as
+    /// its backup or temporary file.
+    pub fn protects(&self, path: &Path) -> bool {
+        self.protected.iter().any(|own| {
+            after(path, own)
+                .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.' || is_separator(next)))
+        })
+    }
+
+    /// Whether something runs what is written to `path`.
+    pub fn runs_later(&self, path: &Path) -> bool {
+        let under = |folder: &PathBuf| {
+            after(path, folder).is_some_and(|rest| rest.first().is_none_or(|&next| is_separator(next)))
+        };
+        has_run_later_name(path) || self.run_later.iter().any(under)
+    }
+}
+
+fn has_run_later_name(path: &Path) -> bool {
+    let parts: Vec<_> = path.iter().collect();
+    RUN_LATER.iter().any(|name| {
+        parts.windows(name.split('/').count()).any(|window| {
+            window.iter().zip(name.split('/')).all(|(part, wanted)| part.eq_ignore_ascii_case(wanted))
+        })
+    })
+}
+
+/// What follows `prefix` in `path`.
+fn after<'a>(path: &'a Path, prefix: &Path) -> Option<&'a [u8]> {
+    let prefix = prefix.components().as_path().as_os_str().as_encoded_bytes();
+    let (head, rest) = path.as_os_str().as_encoded_bytes().split_at_checked(prefix.len())?;
+    head.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+fn is_separator(byte: u8) -> bool {
+    std::path::is_separator(char::from(byte))
+}

@@ -1,0 +1,1 @@
+//! Tools for USB and ADB devices.

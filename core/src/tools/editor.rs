@@ -1,0 +1,1 @@
+//! The tool that opens the user's editor.

@@ -1,0 +1,1 @@
+//! Tools for commands that outlive their call.

@@ -1,0 +1,140 @@
+use std::any::Any;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{CallId, Done, Fingerprint, Machine, Step};
+use crate::audit::Outcome;
+use crate::plan::{Change, Effect, Place, Plan};
+use crate::policy::{Guard, Policy, Reason};
+use crate::tools::{Tool, ToolError};
+use crate::{Time, wire};
+
+/// Leave to carry out one plan, once, before a deadline. Only the router makes one, after the policy
+/// allowed the plan or the user approved it.
+pub struct Permit {
+    pub(crate) call: CallId,
+    pub(crate) request_id: Arc<str>,
+    pub(crate) arguments: Arc<dyn Any + Send + Sync>,
+    pub(crate) logged: &'static [&'static str],
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) policy: Policy,
+    pub(crate) approval: Approval,
+    /// What each of the plan's writes held when the user was asked. Empty if nobody was.
+    pub(crate) shown: Vec<Fingerprint>,
+    pub(crate) deadline: Time,
+}
+
+/// Who let a plan run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Approval {
+    /// The policy.
+    Auto,
+    /// The user.
+    User,
+    /// The user, after editing the patch.
+    Edited,
+}
+
+impl Permit {
+    /// The call that it belongs to.
+    pub fn call(&self) -> CallId {
+        self.call
+    }
+
+    /// What may be done. A patch that the user edited is here, and not in the arguments.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// The call's arguments, if it is a call of `T`.
+    pub fn arguments<T: Tool>(&self) -> Option<&T> {
+        self.arguments.downcast_ref()
+    }
+
+    /// Who let it run.
+    pub fn approval(&self) -> Approval {
+        self.approval
+    }
+
+    /// Start nothing after this, and finish by it: there is then still time for the reply.
+    pub fn deadline(&self) -> Time {
+        self.deadline
+    }
+
+    /// The places that the policy guards.
+    pub fn guard(&self) -> &Guard {
+        &self.policy.guard
+    }
+
+    /// Where one of the call's path arguments leads.
+    ///
+    /// # Panics
+    /// If the tool left that path out of its effects.
+    pub fn place(&self, argument: &Place) -> &Place {
+        let found = self.plan.places().find(|place| place.requested == argument.requested);
+        found.expect("a tool declares every path that it uses")
+    }
+
+    /// Checks a real path that was found under one of the plan's directories, before it is read.
+    pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
+        if self.policy.guard.protects(path) {
+            return Err(ToolError(Reason::OwnState(path.into()).to_string()));
+        }
+        Ok(())
+    }
+
+    /// Checks a real path under one of the plan's directories, before it is created or replaced.
+    pub fn check_write(&self, path: &Path) -> Result<(), ToolError> {
+        self.check_read(path)?;
+        let mut covering = self.plan.writes().filter(|(place, _)| path.starts_with(&place.path)).peekable();
+        if covering.peek().is_none() {
+            return Err(ToolError(format!(
+                "EACCES: permission denied: {} is outside the destination",
+                path.display()
+            )));
+        }
+        let was_shown =
+            |place: &Place| self.approval != Approval::Auto && self.policy.runs_later(&place.path);
+        if self.policy.runs_later(path) && !covering.any(|(place, _)| was_shown(place)) {
+            let reason = Reason::RunsLater(path.into());
+            return Err(ToolError(format!("EACCES: permission denied: {reason}, and that was not approved")));
+        }
+        Ok(())
+    }
+
+    /// Checks that the files about to be replaced are as the user saw them. A patch needs no such check:
+    /// it is the change that was approved, and its context has to match again.
+    pub fn confirm(&self, machine: &dyn Machine) -> Result<(), ToolError> {
+        for ((place, change), shown) in self.plan.writes().zip(&self.shown) {
+            let replaces = matches!(change, Change::Content(_) | Change::Generated);
+            if replaces && Fingerprint::from(&machine.existing(&place.path)?) != *shown {
+                let path = place.path.display();
+                return Err(ToolError(format!(
+                    "{path} changed while waiting for approval; read it again and retry"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the call. The reply is encoded and bounded here, so that the event loop only has to send it.
+    pub fn finish(self, result: Result<Value, ToolError>) -> Done {
+        let result = result.and_then(|value| {
+            let reply = wire::success(&self.request_id, &value)?;
+            let is_screenshot = self.plan.effects.contains(&Effect::SeeScreen);
+            Ok(Step::Finished { reply, outcome: Box::new(Outcome::of(&value, self.logged, is_screenshot)) })
+        });
+        Done { call: self.call, result }
+    }
+}
+
+impl fmt::Debug for Permit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Permit").field("call", &self.call).field("plan", &self.plan).finish_non_exhaustive()
+    }
+}
