@@ -1,1 +1,21 @@
 //! What hermes-relay needs from the operating system, behind one interface.
+//!
+//! Each public module is the same on every system and calls into that system's folder, which holds all
+//! of the workspace's `cfg(target_os)` and `unsafe`.
+
+pub mod clipboard;
+pub mod console;
+pub mod fs;
+pub mod identity;
+pub mod ipc;
+pub mod notification;
+pub mod process;
+pub mod screen;
+pub mod signals;
+
+#[cfg(unix)]
+#[path = "unix/mod.rs"]
+mod sys;
+
+#[cfg(not(unix))]
+compile_error!("hermes-relay has no backend for this operating system");

@@ -1,1 +1,18 @@
 //! Executors for the Hermes-Relay desktop tools.
+//!
+//! A [`Toolbox`] holds the tools and does one piece of the core's [`Work`](hermes_relay_core::work::Work)
+//! at a time. [`Workers`] runs it on plain threads, so any driver can host it.
+
+mod call;
+mod desktop;
+mod files;
+mod machine;
+mod programs;
+mod toolbox;
+mod turns;
+mod workers;
+
+pub use call::{Call, Cancel};
+pub use machine::LocalMachine;
+pub use toolbox::{Setup, Toolbox};
+pub use workers::Workers;

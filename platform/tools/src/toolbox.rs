@@ -1,0 +1,86 @@
+use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+
+use hermes_relay_core::tools::{Catalog, Tool, ToolError};
+use hermes_relay_core::work::{Done, Permit, Work};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::turns::Turns;
+use crate::{Call, Cancel, LocalMachine, desktop, files, programs};
+
+type Executor = Box<dyn Fn(&Call<'_>) -> Result<Value, ToolError> + Send + Sync>;
+
+/// What the standard tools need from the program that hosts them.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    /// Where jobs keep their logs and status.
+    pub jobs: PathBuf,
+    /// A program and its arguments that do nothing but call `keep`. Commands run under it.
+    pub keeper: Vec<OsString>,
+}
+
+/// Tools and their executors.
+#[derive(Default)]
+pub struct Toolbox {
+    catalog: Catalog,
+    executors: Vec<(&'static str, Executor)>,
+    turns: Turns,
+}
+
+impl Toolbox {
+    /// Every desktop tool that this machine can serve, in the order that they are advertised.
+    pub fn standard(setup: &Setup) -> Self {
+        let mut toolbox = Self::default();
+        files::add_editing(&mut toolbox);
+        programs::add_commands(&mut toolbox, setup);
+        files::add_transfer(&mut toolbox);
+        desktop::add(&mut toolbox);
+        programs::add_editor_and_devices(&mut toolbox, setup);
+        toolbox
+    }
+
+    /// Adds a tool, replacing any of the same name. `execute` runs on a worker thread, and only with a permit.
+    pub fn add<T: Tool, R: Serialize>(
+        &mut self,
+        execute: impl Fn(&T, &Call<'_>) -> Result<R, ToolError> + Send + Sync + 'static,
+    ) {
+        let erased = move |call: &Call<'_>| {
+            let arguments = call.permit.arguments().expect("the catalog parsed this tool's arguments");
+            serde_json::to_value(execute(arguments, call)?).map_err(|error| ToolError(error.to_string()))
+        };
+        self.catalog.add::<T>();
+        self.executors.retain(|(name, _)| *name != T::NAME);
+        self.executors.push((T::NAME, Box::new(erased)));
+    }
+
+    /// The declarations, for the core.
+    pub fn catalog(&self) -> Catalog {
+        self.catalog.clone()
+    }
+
+    /// Does `work`, blocking for as long as it takes. An executor that panics fails only its own call.
+    pub fn run(&self, work: Work, cancel: &Cancel) -> Done {
+        let crashed = || ToolError::new("the tool crashed; this is a bug in the client");
+        match work {
+            Work::Survey(survey) => catch_unwind(AssertUnwindSafe(|| survey.run(&LocalMachine)))
+                .unwrap_or_else(|_| Work::Survey(survey).fail(crashed())),
+            Work::Execute(permit) => {
+                let result = catch_unwind(AssertUnwindSafe(|| self.execute(&permit, cancel)));
+                permit.finish(result.unwrap_or_else(|_| Err(crashed())))
+            }
+        }
+    }
+
+    fn execute(&self, permit: &Permit, cancel: &Cancel) -> Result<Value, ToolError> {
+        let tool = permit.plan().tool;
+        let found = self.executors.iter().find(|(name, _)| *name == tool);
+        let (_, execute) = found.ok_or_else(|| ToolError(format!("unknown tool: {tool}")))?;
+        let _turn = self.turns.take(permit.plan().writes().map(|(place, _)| place.path().into()).collect());
+        permit.confirm(&LocalMachine)?;
+        let call = Call { permit, cancel };
+        call.check()?;
+        execute(&call)
+    }
+}
