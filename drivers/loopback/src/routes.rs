@@ -1,0 +1,142 @@
+//! The HTTP routes, with the real relay's shapes and statuses.
+
+use std::io::{self, BufReader};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tungstenite::handshake::derive_accept_key;
+use tungstenite::http::StatusCode;
+
+use crate::accounts::{Terms, text};
+use crate::host::Host;
+use crate::http::{Request, Response, header, read_request};
+use crate::transport::Stream;
+use crate::{SERVER_VERSION, connection, desktop};
+
+/// Answers one request, and stays for the WebSocket if it opens one.
+pub(crate) fn serve(host: &Arc<Host>, stream: &mut Stream) -> io::Result<()> {
+    stream.set_timeout(host.timings.auth)?;
+    let mut reader = BufReader::new(&mut *stream);
+    let request = read_request(&mut reader);
+    let read_ahead = reader.buffer().to_vec();
+    let response = match request {
+        Ok(request) if matches!(request.uri().path(), "/" | "/ws") => match upgrade(host, &request, stream) {
+            Ok(()) => return connection::serve(host, stream, read_ahead),
+            Err(refusal) => refusal,
+        },
+        Ok(request) => route(host, &request).unwrap_or_else(|refusal| refusal),
+        Err(error) => Response::text(StatusCode::BAD_REQUEST, &error.to_string()),
+    };
+    stream.outbox.bytes(response.into_bytes());
+    Ok(())
+}
+
+fn upgrade(host: &Host, request: &Request, stream: &Stream) -> Result<(), Response> {
+    if host.state().accounts.rate_limit.blocks(stream.peer, std::time::Instant::now()) {
+        host.update(|state| state.counters.rate_limited += 1);
+        return Err(Response::text(
+            StatusCode::TOO_MANY_REQUESTS,
+            "Too many failed authentication attempts.",
+        ));
+    }
+    let says = |name, word| header(request, name).is_some_and(|value| value.to_lowercase().contains(word));
+    let valid =
+        says("upgrade", "websocket") && says("connection", "upgrade") && says("sec-websocket-version", "13");
+    let key = header(request, "sec-websocket-key").filter(|_| valid);
+    let key = key.ok_or_else(|| Response::text(StatusCode::BAD_REQUEST, "Not a WebSocket upgrade"))?;
+    host.update(|state| state.counters.connections += 1);
+    let accept = derive_accept_key(key.as_bytes());
+    let head = format!(
+        "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\
+         Sec-WebSocket-Accept: {accept}\r\n\r\n"
+    );
+    stream.outbox.bytes(head.into_bytes());
+    Ok(())
+}
+
+fn route(host: &Host, request: &Request) -> Result<Response, Response> {
+    if header(request, "transfer-encoding").is_some() {
+        return Err(Response::text(StatusCode::LENGTH_REQUIRED, "Send a Content-Length"));
+    }
+    let segments: Vec<_> = request.uri().path().split('/').skip(1).collect();
+    let body = match (request.method().as_str(), segments.as_slice()) {
+        ("GET", ["health"]) => health(host),
+        ("POST", ["pairing", "register"]) => register(host, request.body())
+            .map_err(|error| Response::error(StatusCode::BAD_REQUEST, &error))?,
+        ("GET", ["desktop", "health"]) => host.state().desktops.health(),
+        ("POST", ["desktop", tool]) => {
+            caller(host, request)?;
+            desktop::call(host, tool, request.body())
+                .map_err(|error| Response::error(StatusCode::BAD_GATEWAY, &error.to_string()))?
+        }
+        ("GET", ["sessions"]) => list_sessions(host, caller(host, request)?),
+        ("DELETE", ["sessions", prefix]) if !prefix.is_empty() => {
+            revoke(host, prefix, caller(host, request)?)?
+        }
+        _ => return Err(Response::text(StatusCode::NOT_FOUND, "404: Not Found")),
+    };
+    Ok(Response::ok(&body))
+}
+
+/// The bearer's token. A caller on loopback may send none, but not a bad one.
+fn caller<'a>(host: &Host, request: &'a Request) -> Result<Option<&'a str>, Response> {
+    let Some(authorization) = header(request, "authorization") else { return Ok(None) };
+    match authorization.strip_prefix("Bearer ") {
+        Some(token) if host.state().accounts.session(token).is_some() => Ok(Some(token)),
+        _ => Err(Response::text(StatusCode::UNAUTHORIZED, "invalid or expired session token")),
+    }
+}
+
+fn health(host: &Host) -> Value {
+    let mut state = host.state();
+    let sessions = state.accounts.sessions().len();
+    json!({
+        "status": "ok",
+        "version": SERVER_VERSION,
+        "clients": state.clients.len(),
+        "sessions": sessions,
+        "secure_link": {"enabled": false, "status": "disabled"},
+    })
+}
+
+fn register(host: &Host, body: &[u8]) -> Result<Value, String> {
+    let body: Value = serde_json::from_slice(body).map_err(|_| "invalid JSON body")?;
+    let code = text(&body["code"]).ok_or("missing 'code' field")?.to_uppercase();
+    let terms = Terms::deserialize(&body).map_err(|error| error.to_string())?.check()?;
+    if code.len() != 6 || !code.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+        return Err("invalid code format (must be 6 chars from A-Z / 0-9)".to_owned());
+    }
+    host.state().accounts.register_code(code.clone(), terms);
+    Ok(json!({"ok": true, "code": code}))
+}
+
+fn list_sessions(host: &Host, caller: Option<&str>) -> Value {
+    let mut state = host.state();
+    let rows = state.accounts.sessions().iter().map(|session| {
+        let mut row = json!(session);
+        row["is_current"] = json!(caller == Some(&session.token));
+        row
+    });
+    json!({"sessions": rows.collect::<Vec<_>>()})
+}
+
+fn revoke(host: &Host, prefix: &str, caller: Option<&str>) -> Result<Value, Response> {
+    let accounts = &mut host.state().accounts;
+    let matches: Vec<_> =
+        accounts.sessions().iter().filter(|session| session.token.starts_with(prefix)).collect();
+    match matches.as_slice() {
+        [] => Err(Response::text(StatusCode::NOT_FOUND, &format!("no session matches prefix '{prefix}'"))),
+        [session] => {
+            let token = session.token.clone();
+            let body =
+                json!({"ok": true, "revoked": session.token_prefix, "revoked_self": caller == Some(&token)});
+            accounts.revoke(&token);
+            Ok(body)
+        }
+        several => {
+            let error = format!("{} sessions match prefix '{prefix}'", several.len());
+            Err(Response::error(StatusCode::CONFLICT, &error))
+        }
+    }
+}
