@@ -5,6 +5,7 @@
 
 mod call;
 mod desktop;
+mod errno;
 mod files;
 mod machine;
 mod programs;

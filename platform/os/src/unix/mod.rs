@@ -1,1 +1,2 @@
 //! The backend for Linux and macOS.
+pub(crate) mod fs;

@@ -1,0 +1,29 @@
+//! Files: private state, the one atomic writer, and access that follows no link.
+
+mod dir;
+mod replace;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+pub use dir::{Dir, FileId, Kind, Status, open_real};
+pub use replace::{Mode, Replacement, write, write_private, write_private_unsynced};
+
+use crate::sys;
+
+/// Creates `path` and its missing parents so that only this user can enter them. Those that exist stay as
+/// they are.
+pub fn create_private_dir_all(path: &Path) -> io::Result<()> {
+    sys::fs::create_private_dir_all(path)
+}
+
+/// Opens `path` for reading and appending. If it is new, only this user can read it.
+pub fn append_private(path: &Path) -> io::Result<File> {
+    sys::fs::append_private(path)
+}
+
+/// The POSIX name of an error that the system reported, such as `ENOENT`.
+pub fn errno_name(error: &io::Error) -> Option<&'static str> {
+    sys::fs::errno_name(error)
+}
