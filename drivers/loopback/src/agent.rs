@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::desktop;
 use crate::gateway::{Approval, Gateway, MODEL};
+use crate::host::Host;
+use crate::plugin;
 use crate::python_json::dumps;
 
 /// One prompt being answered. When the agent returns, the turn ends with `message.complete`.
@@ -26,10 +27,13 @@ pub struct Turn<'a> {
 /// The default agent. The prompt `CALL name {json}` makes it call that tool and quote the reply
 /// after `Tool said: `; `SAY n` streams `word0 word1 …`; `FAIL` fails as a model provider would.
 /// Anything else is echoed after `You said: `.
+///
+/// Like the real agent, it fills in the default arguments of `desktop_read_file`, `write_file`,
+/// `patch`, `search_files` and `terminal`, and refuses any that the real one does not know.
 pub fn scripted_agent(turn: &mut Turn) {
     let prompt = turn.prompt().to_owned();
     let reply = if let Some((tool, args)) = parse_call(&prompt) {
-        format!("Tool said: {}", clip(&dumps(&turn.call(tool, args)), 2000))
+        format!("Tool said: {}", clip(&dumps(&turn.use_tool(tool, args, plugin::invoke)), 2000))
     } else if let Some(count) = parse_say(&prompt) {
         (0..count).map(|n| format!("word{n}")).collect::<Vec<_>>().join(" ")
     } else if prompt.contains("FAIL") {
@@ -37,11 +41,13 @@ pub fn scripted_agent(turn: &mut Turn) {
     } else {
         format!("You said: {}", clip(&prompt, 2000))
     };
-    for word in reply.split_inclusive(' ') {
+    let mut start = 0;
+    for end in reply.match_indices(' ').map(|(at, _)| at).chain([reply.len()]) {
         if turn.interrupted() {
             return;
         }
-        turn.say(word);
+        turn.say(&reply[start..end]);
+        start = end;
     }
 }
 
@@ -62,27 +68,7 @@ impl<'a> Turn<'a> {
     ///
     /// Gives what [`Relay::call`](crate::Relay::call) does, with an error as `{"ok": false, "error": …}`.
     pub fn call(&mut self, tool: &str, args: Value) -> Value {
-        self.event("tool.generating", json!({"name": tool}));
-        self.stop_thinking();
-        if !self.said.is_empty() {
-            let said = std::mem::take(&mut self.said);
-            self.event("message.interim", json!({"text": said.trim(), "already_streamed": true}));
-        }
-        let tool_id = format!("call_{:08x}", Uuid::new_v4().as_fields().0);
-        let context = ["command", "pattern", "path"].iter().find_map(|key| args[key].as_str()).unwrap_or("");
-        self.event("tool.start", json!({"tool_id": tool_id, "name": tool, "context": clip(context, 80)}));
-
-        let started = Instant::now();
-        let result = desktop::call(&self.gateway.host, tool, args.to_string().as_bytes())
-            .unwrap_or_else(|error| json!({"ok": false, "error": error.to_string()}));
-        let duration_s = started.elapsed().as_secs_f64();
-        self.event(
-            "tool.complete",
-            json!({"tool_id": tool_id, "name": tool, "args": args, "duration_s": duration_s, "result": result}),
-        );
-        self.calls += 1;
-        self.start_thinking();
-        result
+        self.use_tool(tool, args, plugin::forward)
     }
 
     /// Sends `approval.request` for a command on the server, and gives the user's choice.
@@ -152,6 +138,29 @@ impl<'a> Turn<'a> {
         json!({"text": text.trim(), "usage": usage, "status": status})
     }
 
+    fn use_tool(&mut self, tool: &str, args: Value, send: fn(&Host, &str, &Value) -> Value) -> Value {
+        self.event("tool.generating", json!({"name": tool}));
+        self.stop_thinking();
+        if !self.said.is_empty() {
+            let said = std::mem::take(&mut self.said);
+            self.event("message.interim", json!({"text": said.trim(), "already_streamed": true}));
+        }
+        let tool_id = format!("call_{:08x}", Uuid::new_v4().as_fields().0);
+        let context = ["command", "pattern", "path"].iter().find_map(|key| args[key].as_str()).unwrap_or("");
+        self.event("tool.start", json!({"tool_id": tool_id, "name": tool, "context": clip(context, 80)}));
+
+        let started = Instant::now();
+        let result = send(&self.gateway.host, tool, &args);
+        let duration_s = started.elapsed().as_secs_f64();
+        self.event(
+            "tool.complete",
+            json!({"tool_id": tool_id, "name": tool, "args": args, "duration_s": duration_s, "result": result}),
+        );
+        self.calls += 1;
+        self.start_thinking();
+        result
+    }
+
     fn start_thinking(&mut self) {
         self.event("thinking.delta", json!({"text": "(•_•) thinking..."}));
         self.event("thinking.delta", json!({"text": ""}));
@@ -167,12 +176,17 @@ impl<'a> Turn<'a> {
 }
 
 fn parse_call(prompt: &str) -> Option<(&str, Value)> {
-    let (tool, rest) = prompt.split_once("CALL ")?.1.split_once(' ')?;
-    Some((tool, serde_json::from_str(&rest[..=rest.rfind('}')?]).ok()?))
+    prompt.match_indices("CALL ").find_map(|(at, word)| {
+        let (tool, rest) = prompt[at + word.len()..].split_once(' ')?;
+        Some((tool, Value::Object(serde_json::from_str(&rest[..=rest.rfind('}')?]).ok()?)))
+    })
 }
 
 fn parse_say(prompt: &str) -> Option<u32> {
-    prompt.split_once("SAY ")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    prompt
+        .split("SAY ")
+        .skip(1)
+        .find_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
 }
 
 fn clip(text: &str, chars: usize) -> &str {

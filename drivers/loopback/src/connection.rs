@@ -55,7 +55,12 @@ fn authenticate<'a>(host: &'a Arc<Host>, socket: &mut Socket) -> io::Result<Opti
     let first = loop {
         socket.get_ref().set_timeout(host.timings.auth.saturating_sub(started.elapsed()))?;
         match read(socket) {
-            Input::Text(text) => break serde_json::from_str(&text).map_err(|_| "Invalid message format"),
+            Input::Text(text) => match serde_json::from_str(&text) {
+                Ok(envelope @ Value::Object(_)) => break Ok(envelope),
+                // The real handler raises on these, before it would send any close frame.
+                Ok(_) => return Ok(None),
+                Err(_) => break Err("Invalid message format"),
+            },
             Input::Other => {}
             Input::Silence => break Err("Authentication timeout"),
             Input::Closed => return Ok(None),
@@ -63,7 +68,7 @@ fn authenticate<'a>(host: &'a Arc<Host>, socket: &mut Socket) -> io::Result<Opti
     };
     let Stream { id, peer, ref outbox, .. } = **socket.get_ref();
     let token = host.update(|state| {
-        let verdict = first.and_then(|envelope: Value| {
+        let verdict = first.and_then(|envelope| {
             if envelope["channel"] != "system" || envelope["type"] != "auth" {
                 return Err("First message must be system/auth");
             }

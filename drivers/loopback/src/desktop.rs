@@ -18,7 +18,7 @@ use crate::transport::Outbox;
 const KEPT_RESPONSE_BYTES: usize = 16 << 20;
 const RECENT_COMMANDS: usize = 20;
 
-/// Why a call got no reply from a client. Over HTTP each is a 502 that starts as the real one does.
+/// Why a call got no reply from a client. Over HTTP each is a 502.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CallError {
     /// No socket has spoken on the `desktop` channel.
@@ -190,6 +190,15 @@ impl Desktops {
         self.responses.iter().map(|(response, _)| response.clone()).collect()
     }
 
+    /// Whether `GET /desktop/_ping` succeeds. With no device named, any PC will do.
+    pub(crate) fn available(&self, tool: Option<&str>, device: Option<&str>) -> bool {
+        match (tool, device) {
+            (None, _) => !self.by_socket.is_empty(),
+            (Some(tool), None) => self.by_socket.values().any(|desktop| desktop.offers(tool)),
+            (Some(tool), Some(_)) => self.target(device).is_ok_and(|(_, desktop)| desktop.offers(tool)),
+        }
+    }
+
     /// The body of `GET /desktop/health`.
     pub(crate) fn health(&self) -> Value {
         let clients =
@@ -225,22 +234,15 @@ impl Desktops {
         selector: Option<&str>,
         reply: Sender<Value>,
     ) -> Result<(Outbox, Value), CallError> {
-        let mut matches =
-            self.by_socket.iter().filter(|(_, pc)| selector.is_none_or(|name| pc.answers_to(name)));
-        let (id, desktop) = match (matches.next(), matches.next(), selector) {
-            (Some(only), None, _) => only,
-            (None, _, None) => return Err(CallError::NoDesktop),
-            (None, _, Some(name)) => return Err(CallError::UnknownDevice(name.to_owned())),
-            (_, _, None) => return Err(CallError::SeveralDesktops),
-            (_, _, Some(name)) => return Err(CallError::AmbiguousDevice(name.to_owned())),
-        };
-        let tools = &desktop.advertisement.tools;
-        let forwarded =
-            if tools.is_empty() { !tool.starts_with("desktop_computer_") } else { tools.contains(tool) };
-        if !forwarded {
+        let (id, desktop) = self.target(selector)?;
+        let route = (
+            desktop.outbox.clone(),
+            json!({"device_id": desktop.device_id, "device_name": desktop.device_name}),
+        );
+        if !desktop.offers(tool) {
             return Err(CallError::NotAdvertised(tool.to_owned()));
         }
-        self.pending.insert(request_id.to_owned(), (*id, reply));
+        self.pending.insert(request_id.to_owned(), (id, reply));
         self.recent_commands.truncate(RECENT_COMMANDS - 1);
         self.recent_commands.push_front(json!({
             "request_id": request_id,
@@ -250,10 +252,19 @@ impl Desktops {
             "error": null,
             "decision": "pending",
         }));
-        Ok((
-            desktop.outbox.clone(),
-            json!({"device_id": desktop.device_id, "device_name": desktop.device_name}),
-        ))
+        Ok(route)
+    }
+
+    fn target(&self, selector: Option<&str>) -> Result<(SocketId, &Desktop), CallError> {
+        let mut matches =
+            self.by_socket.iter().filter(|(_, pc)| selector.is_none_or(|name| pc.answers_to(name)));
+        match (matches.next(), matches.next(), selector) {
+            (Some((id, only)), None, _) => Ok((*id, only)),
+            (None, _, None) => Err(CallError::NoDesktop),
+            (None, _, Some(name)) => Err(CallError::UnknownDevice(name.to_owned())),
+            (_, _, None) => Err(CallError::SeveralDesktops),
+            (_, _, Some(name)) => Err(CallError::AmbiguousDevice(name.to_owned())),
+        }
     }
 
     fn give_up(&mut self, request_id: &str, error: &CallError) {
@@ -270,6 +281,11 @@ impl Desktops {
 }
 
 impl Desktop {
+    fn offers(&self, tool: &str) -> bool {
+        let tools = &self.advertisement.tools;
+        if tools.is_empty() { !tool.starts_with("desktop_computer_") } else { tools.contains(tool) }
+    }
+
     fn answers_to(&self, selector: &str) -> bool {
         let plain = |name: &str| name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let reported = ["device_id", "device_name", "host"].map(|key| text(&self.advertisement.status[key]));

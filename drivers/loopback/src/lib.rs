@@ -27,11 +27,16 @@
 //! | Socket | A 4 MiB message closes it with 1009, shutdown with 1001. Silence draws a ping. JSON is spelled as Python spells it |
 //! | `desktop` | Any message makes the socket a PC. Two PCs are ambiguous. An empty advertisement forwards everything. Late replies are dropped |
 //! | `tui` | One gateway line over 64 KiB silences the channel until the next attach |
-//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /sessions`, `DELETE /sessions/<prefix>` |
+//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE /sessions/<prefix>` |
 //!
-//! It has no shells, `chat` channel, control sessions or compression. It drops a client's message
-//! that holds a lone surrogate, which Python would accept. Its agent passes tool arguments and
-//! replies through as they are, where the real one fills in defaults.
+//! # Where it differs
+//!
+//! - It has no shells, `chat` channel, profiles, control sessions or compression.
+//! - It drops a client's message that holds a lone surrogate, which Python would accept.
+//! - It sorts a command's arguments by name, and keeps none in `/desktop/health`.
+//! - HTTP and tool errors are worded more briefly. A test meant for both relays should match the status.
+//! - Its gateway is ready at once, and calls any tool. The real one offers only those that were
+//!   advertised when it started.
 
 mod accounts;
 mod agent;
@@ -42,6 +47,7 @@ mod desktop;
 mod gateway;
 mod host;
 mod http;
+mod plugin;
 mod python_json;
 mod rate_limit;
 mod relay;
