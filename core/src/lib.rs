@@ -2,11 +2,14 @@
 
 pub mod access;
 pub mod audit;
+pub mod device;
+pub mod grants;
 pub mod host;
 pub mod limits;
 pub mod patch;
 pub mod plan;
 pub mod policy;
+pub mod router;
 pub mod secret;
 pub mod text;
 mod time;
@@ -15,3 +18,6 @@ mod wire;
 pub mod work;
 
 pub use time::Time;
+
+/// The version that the client reports to a relay.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

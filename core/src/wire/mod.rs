@@ -2,6 +2,8 @@
 
 mod inbound;
 mod outbound;
+mod text;
 
 pub(crate) use inbound::*;
 pub(crate) use outbound::*;
+pub(crate) use text::Text;

@@ -11,6 +11,7 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 pub use permit::{Approval, Permit};
+pub(crate) use resolve::Subject;
 pub use resolve::Survey;
 use sha2::{Digest, Sha256};
 

@@ -40,6 +40,12 @@ pub enum Approval {
     Edited,
 }
 
+impl Approval {
+    pub(crate) fn word(self) -> &'static str {
+        ["auto", "user", "edited"][self as usize]
+    }
+}
+
 impl Permit {
     /// The call that it belongs to.
     pub fn call(&self) -> CallId {

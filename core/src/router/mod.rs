@@ -1,0 +1,317 @@
+//! Takes each of the agent's tool calls from its message to its one reply.
+//!
+//! ```text
+//! parse → resolve → decide → (preview → ask) → permit → execute → audit → reply
+//! ```
+
+mod answers;
+mod call;
+mod directory;
+mod heartbeat;
+mod recent;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use call::{Call, Stage};
+pub use directory::Directory;
+use heartbeat::Heartbeat;
+use recent::RecentIds;
+
+use crate::Time;
+use crate::access::Access;
+use crate::audit::Entry;
+use crate::device::Device;
+use crate::grants::{Asker, Grants, Question, QuestionId};
+use crate::policy::{Decision, Policy};
+use crate::tools::{Catalog, ToolError};
+use crate::wire::{Desktop, Inbound};
+use crate::work::{Approval, CallId, Work};
+
+/// How long a stock relay waits for a reply.
+pub const RELAY_WAIT: Duration = Duration::from_secs(30);
+
+/// What a [`Router`] serves, and under which rules.
+#[derive(Clone)]
+pub struct Tools {
+    /// The tools that can be called.
+    pub catalog: Catalog,
+    /// What the host may do with them.
+    pub policy: Policy,
+    /// The host's name in questions and in the audit log.
+    pub host: String,
+    /// What `~` stands for.
+    pub home: PathBuf,
+    /// Where relative paths start.
+    pub directory: PathBuf,
+    /// How long the relay waits for a reply: [`RELAY_WAIT`], unless its operator changed that.
+    pub relay_wait: Duration,
+}
+
+/// What a [`Router`] needs from its host, or has to tell it.
+#[derive(Debug)]
+pub enum ToolEvent {
+    /// Do this, and pass the result to [`Router::handle_done`].
+    Work(Work),
+    /// Stop this call's work. Its result is still wanted.
+    Cancel(CallId),
+    /// Ask the user, and pass the answer to [`Router::handle_answer`].
+    Ask(Arc<Question>),
+    /// This question is closed, by an answer or otherwise.
+    Closed(QuestionId),
+    /// Add this to the audit log.
+    Audit(Box<Entry>),
+    /// These tools are now on offer.
+    Advertised(Vec<&'static str>),
+}
+
+/// The state machine behind the `desktop` channel.
+///
+/// Give it input through `handle_*` and `set_*`. After each, drain [`poll_event`](Self::poll_event) and
+/// [`poll_transmit`](Self::poll_transmit), and arm a timer from [`poll_timeout`](Self::poll_timeout).
+/// [`Client`](crate::Client) does this for its own router.
+pub struct Router {
+    catalog: Catalog,
+    /// The host's own policy, with nothing allowed while paused.
+    policy: Policy,
+    access: Access,
+    paused: bool,
+    host: String,
+    home: PathBuf,
+    directory: Directory,
+    relay_wait: Duration,
+    intake: Intake,
+    backlog: usize,
+    calls: BTreeMap<CallId, Call>,
+    received: u64,
+    recent: RecentIds,
+    grants: Grants,
+    heartbeat: Heartbeat,
+    events: VecDeque<ToolEvent>,
+    outbox: VecDeque<Bytes>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Intake {
+    Offline,
+    Open,
+    Draining,
+}
+
+impl Router {
+    /// A router that is not yet connected. `seed` must be random and secret: question ids come from it.
+    pub fn new(now: Time, device: Device, tools: Tools, seed: [u8; 32]) -> Self {
+        Self {
+            catalog: tools.catalog,
+            access: tools.policy.access,
+            policy: tools.policy,
+            paused: false,
+            host: tools.host,
+            home: tools.home,
+            directory: Directory::Known(tools.directory),
+            relay_wait: tools.relay_wait,
+            intake: Intake::Offline,
+            backlog: 0,
+            calls: BTreeMap::new(),
+            received: 0,
+            recent: RecentIds::default(),
+            grants: Grants::new(seed),
+            heartbeat: Heartbeat::new(now, device),
+            events: VecDeque::new(),
+            outbox: VecDeque::new(),
+        }
+    }
+
+    /// The host's access, whether or not the router is paused.
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    /// The names of the tools on offer.
+    pub fn advertised(&self) -> Vec<&'static str> {
+        self.catalog.advertised(self.policy.access)
+    }
+
+    /// The open questions, oldest first.
+    pub fn questions(&self) -> impl Iterator<Item = &Arc<Question>> {
+        self.grants.open().iter().map(|open| &open.question)
+    }
+
+    /// Whether no call is waiting for its reply.
+    pub fn is_idle(&self) -> bool {
+        self.calls.values().all(|call| call.stage.is_abandoned())
+    }
+
+    /// Whether any work that was handed out has yet to come back.
+    pub fn has_work_out(&self) -> bool {
+        self.calls.values().any(|call| !matches!(call.stage, Stage::Asking))
+    }
+
+    /// A socket has authenticated.
+    pub fn handle_connected(&mut self, now: Time) {
+        self.intake = Intake::Open;
+        self.advertise(now);
+    }
+
+    /// The socket is gone. Its calls are aborted, and their replies are never sent.
+    pub fn handle_disconnected(&mut self, now: Time) {
+        self.abort_all(now);
+        self.intake = Intake::Offline;
+        self.backlog = 0;
+        self.outbox.clear();
+    }
+
+    /// A text message from the relay. Those of other channels are ignored.
+    pub fn handle_text(&mut self, now: Time, text: &str) {
+        if let Some(Inbound::Desktop(message)) = Inbound::parse(text) {
+            self.handle_message(now, now, message);
+        }
+    }
+
+    /// The time from [`poll_timeout`](Self::poll_timeout) has come, or the machine has woken from sleep.
+    pub fn handle_timeout(&mut self, now: Time) {
+        let late = self.calls.iter().filter(|(_, call)| call.gives_up().is_some_and(|at| now.reached(at)));
+        for id in late.map(|(&id, _)| id).collect::<Vec<_>>() {
+            self.time_out(now, id);
+        }
+        self.expire_grants(now);
+        if self.intake != Intake::Offline && now.reached(self.heartbeat.due) {
+            self.send_status(now);
+        }
+    }
+
+    /// Applies a new access level at once: passes are void, and what is no longer allowed is aborted.
+    pub fn set_access(&mut self, now: Time, access: Access) {
+        self.access = access;
+        self.enforce(now);
+    }
+
+    /// While paused, the router behaves as if the host were Restricted.
+    pub fn set_paused(&mut self, now: Time, paused: bool) {
+        self.paused = paused;
+        self.enforce(now);
+    }
+
+    /// Changes where later calls' relative paths start.
+    pub fn set_directory(&mut self, directory: Directory) {
+        if self.directory != directory {
+            self.directory = directory;
+            self.send_workspace();
+        }
+    }
+
+    /// Tells the relay, with the next heartbeat, whether someone is there to answer questions.
+    pub fn set_interactive(&mut self, interactive: bool) {
+        self.heartbeat.interactive = interactive;
+    }
+
+    /// Lets the calls in flight finish, and refuses new ones for the rest of this connection.
+    pub fn drain(&mut self) {
+        if self.intake == Intake::Open {
+            self.intake = Intake::Draining;
+        }
+    }
+
+    /// Aborts every call, closes every question and voids every pass.
+    pub fn abort_all(&mut self, now: Time) {
+        for id in self.calls.keys().copied().collect::<Vec<_>>() {
+            self.abort(now, id);
+        }
+        self.grants.void_passes();
+        self.close_questions(|_| true);
+    }
+
+    /// The next message for the relay.
+    pub fn poll_transmit(&mut self) -> Option<Bytes> {
+        self.outbox.pop_front()
+    }
+
+    /// The next thing for the host to do or know.
+    pub fn poll_event(&mut self) -> Option<ToolEvent> {
+        self.events.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let heartbeat = (self.intake != Intake::Offline).then_some(self.heartbeat.due);
+        let calls = self.calls.values().filter_map(Call::gives_up);
+        calls.chain(self.grants.deadlines()).chain(heartbeat).map(|time| time.monotonic).min()
+    }
+
+    /// `arrived` is the earliest that the message can have reached this machine.
+    pub(crate) fn handle_message(&mut self, now: Time, arrived: Time, message: Desktop) {
+        match message {
+            _ if self.intake == Intake::Offline => {}
+            Desktop::Command(command) => self.receive(now, arrived, command),
+            Desktop::Cancel { request_id } => {
+                let named = self.calls.iter().filter(|(_, call)| *call.request_id == request_id);
+                for id in named.map(|(&id, _)| id).collect::<Vec<_>>() {
+                    self.abort(now, id);
+                }
+            }
+        }
+    }
+
+    pub(crate) fn set_backlog(&mut self, bytes: usize) {
+        self.backlog = bytes;
+    }
+
+    fn enforce(&mut self, now: Time) {
+        let access = if self.paused { Access::RESTRICTED } else { self.access };
+        if self.policy.access == access {
+            return;
+        }
+        self.policy.access = access;
+        self.grants.void_passes();
+        self.close_questions(|open| matches!(open.asker, Asker::Gone { .. }));
+        for id in self.calls.keys().copied().collect::<Vec<_>>() {
+            self.judge_again(now, id);
+        }
+        if self.intake != Intake::Offline {
+            self.advertise(now);
+        }
+    }
+
+    fn judge_again(&mut self, now: Time, id: CallId) {
+        let call = &self.calls[&id];
+        let asked = self.grants.open().iter().find(|open| open.asker == Asker::Waiting(id));
+        let (plan, approval) = match (&call.stage, asked) {
+            (Stage::Running(plan, approval), _) => (Arc::clone(plan), Some(*approval)),
+            (Stage::Asking, Some(open)) => (Arc::clone(&open.subject.plan), None),
+            // Any other stage is judged when its survey comes back.
+            _ => return,
+        };
+        match (self.decide(call, &plan), approval) {
+            (Decision::Deny(reason), _) => self.fail(now, id, ToolError(format!("aborted: {reason}"))),
+            (Decision::Ask(_), Some(Approval::Auto)) => self.abort(now, id),
+            (Decision::Allow, None) => {
+                self.close_questions(|open| open.asker == Asker::Waiting(id));
+                self.permit(now, id, plan, Approval::Auto, Vec::new());
+            }
+            _ => {}
+        }
+    }
+
+    fn advertise(&mut self, now: Time) {
+        self.send_status(now);
+        self.send_workspace();
+        self.events.push_back(ToolEvent::Advertised(self.advertised()));
+    }
+
+    fn send_status(&mut self, now: Time) {
+        let status = self.heartbeat.status(now, &self.advertised());
+        self.outbox.push_back(status);
+    }
+
+    fn send_workspace(&mut self) {
+        if let Directory::Known(directory) = &self.directory
+            && self.intake != Intake::Offline
+            && self.policy.access != Access::RESTRICTED
+        {
+            self.outbox.push_back(self.heartbeat.workspace(directory));
+        }
+    }
+}
