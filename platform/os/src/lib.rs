@@ -7,11 +7,13 @@ pub mod clipboard;
 pub mod console;
 pub mod fs;
 pub mod identity;
+pub mod interrupt;
 pub mod ipc;
 pub mod notification;
 pub mod process;
 pub mod screen;
 pub mod signals;
+pub mod watch;
 
 #[cfg(unix)]
 #[path = "unix/mod.rs"]

@@ -1,4 +1,11 @@
 //! The backend for Linux and macOS.
+pub(crate) mod console;
+pub(crate) mod file_events;
 pub(crate) mod fs;
+pub(crate) mod identity;
+pub(crate) mod interrupt;
+pub(crate) mod ipc;
+pub(crate) mod notification;
 pub(crate) mod process;
 pub(crate) mod process_table;
+pub(crate) mod signals;

@@ -1,0 +1,32 @@
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::AsFd;
+use std::sync::Once;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+
+/// A pipe that is never read, so that one byte keeps it readable for every waiter.
+#[derive(Debug)]
+pub(crate) struct Interrupt {
+    reader: PipeReader,
+    writer: PipeWriter,
+    raised: Once,
+}
+
+impl Interrupt {
+    pub(crate) fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        Ok(Self { reader, writer, raised: Once::new() })
+    }
+
+    pub(crate) fn raise(&self) {
+        self.raised.call_once(|| (&self.writer).write_all(&[1]).expect("an empty, open pipe takes a byte"));
+    }
+
+    /// Waits until `source` can be read. False if the flag is raised, even when it also can.
+    pub(crate) fn until_readable(&self, source: impl AsFd) -> io::Result<bool> {
+        let mut sources = [PollFd::new(&self.reader, PollFlags::IN), PollFd::new(&source, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut sources, None))?;
+        Ok(sources[0].revents().is_empty())
+    }
+}
