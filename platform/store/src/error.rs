@@ -1,0 +1,75 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of using the store.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the store could not do something. No message quotes a file's content, which may be secret.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The home directory is unknown.
+    #[error("cannot find your home directory; set HOME to an absolute path")]
+    NoHome,
+    /// The system refused.
+    #[error("cannot {action} {}: {cause}", path.display())]
+    Io {
+        /// What was tried, such as `read`.
+        action: &'static str,
+        /// What it was tried on.
+        path: PathBuf,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// A file is there but makes no sense.
+    #[error("{} is damaged: {why}. It was left as it is; repair it or restore a backup", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        why: String,
+    },
+    /// There is no pairing for this URL.
+    #[error("{0} is not paired; `hermes-relay hosts` lists the hosts that are")]
+    NotPaired(String),
+    /// The text can't be a host's name.
+    #[error("a host's name is 1 to 64 characters, with no tab or line break")]
+    InvalidAlias,
+    /// No request with this id is waiting.
+    #[error("pending grant request not found: {0}")]
+    NoSuchRequest(String),
+    /// A live process holds one of the daemon's locks.
+    #[error("process {pid} holds the lock for {purpose}; see `hermes-relay daemon status`")]
+    Held {
+        /// The holder.
+        pid: u32,
+        /// What it holds the lock for, such as `daemon runtime`.
+        purpose: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn damaged(path: &Path, why: impl Into<String>) -> Self {
+        Self::Damaged { path: path.into(), why: why.into() }
+    }
+}
+
+/// Turns the system's errors into the store's.
+pub(crate) trait Attempt<T>: Sized {
+    fn to(self, action: &'static str, path: &Path) -> Result<T>;
+
+    /// The same, where a missing file is no error.
+    fn if_present(self, action: &'static str, path: &Path) -> Result<Option<T>>;
+}
+
+impl<T> Attempt<T> for io::Result<T> {
+    fn to(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Io { action, path: path.into(), cause })
+    }
+
+    fn if_present(self, action: &'static str, path: &Path) -> Result<Option<T>> {
+        match self {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => result.map(Some).to(action, path),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Files of lines that several processes append to, with one older file kept.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use hermes_relay_os::fs::append_private;
+
+use crate::Store;
+use crate::document::in_directory;
+use crate::error::{Attempt, Result};
+use crate::lock::Lock;
+
+/// A file longer than this is rotated before it is added to.
+const ROTATE_AFTER: u64 = 1_000_000;
+
+impl Store {
+    /// The lock under which logs are added to and rotated.
+    pub(crate) fn lock_logs(&self) -> Result<Lock> {
+        self.lock_named("logs.lock")
+    }
+
+    /// Appends whole lines in one write.
+    pub(crate) fn append_lines(&self, path: &Path, lines: &[u8]) -> Result<()> {
+        let lock = self.lock_logs()?;
+        open(&lock, path)?.write_all(lines).to("write", path)
+    }
+}
+
+/// Opens a log for adding to, at the start of a line. Opening it each time follows others' rotations.
+pub(crate) fn open(_: &Lock, path: &Path) -> Result<File> {
+    let open = || -> io::Result<File> {
+        let mut file = in_directory(path, || append_private(path))?;
+        let length = file.metadata()?.len();
+        if length > ROTATE_AFTER {
+            // Renaming over a file makes ext4 write the new one out at once.
+            _ = fs::remove_file(older(path));
+            fs::rename(path, older(path))?;
+            return append_private(path);
+        }
+        if length > 0 {
+            let mut last = [0];
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+            if last != *b"\n" {
+                file.write_all(b"\n")?;
+            }
+        }
+        Ok(file)
+    };
+    open().to("write", path)
+}
+
+/// Where a log goes when it is rotated.
+pub(crate) fn older(path: &Path) -> PathBuf {
+    path.with_added_extension("1")
+}

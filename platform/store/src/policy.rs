@@ -1,0 +1,153 @@
+//! `desktop-host-access.json`: what each host may do.
+
+use hermes_relay_core::access::{Access, Capability, Level, Preset};
+use hermes_relay_core::host::RelayUrl;
+use serde_json::{Value, json};
+
+use crate::document::{self, Object, child, merge, section};
+use crate::lock::Lock;
+use crate::{Error, Result, Store, stamp};
+
+/// Early files list hosts under these keys.
+const LISTS: [(&str, Preset); 2] =
+    [("trusted_hosts", Preset::Trusted), ("full_access_hosts", Preset::FullAccess)];
+
+/// What a host may do now.
+#[derive(Debug)]
+pub struct HostAccess {
+    /// The level of each capability.
+    pub access: Access,
+    /// Whether the policy file has a record for the host.
+    pub recorded: bool,
+    /// What could not be read. The access is then Restricted.
+    pub problem: Option<Error>,
+}
+
+impl Store {
+    /// What the host that `url` belongs to may do. Whatever goes wrong, the answer is Restricted.
+    ///
+    /// A host with consent and no record at all was paired before there were policies, and is trusted.
+    pub fn access(&self, url: &RelayUrl) -> HostAccess {
+        let read = || {
+            let session = self.session(url)?;
+            let stored = self.stored_access(session.as_ref().map_or(url, |session| &session.url))?;
+            let legacy = session.filter(|session| session.tools_consented).map(|_| Preset::Trusted.into());
+            let access = stored.or(legacy).unwrap_or(Access::RESTRICTED);
+            Ok(HostAccess { access, recorded: stored.is_some(), problem: None })
+        };
+        read().unwrap_or_else(|error| HostAccess {
+            access: Access::RESTRICTED,
+            recorded: false,
+            problem: Some(error),
+        })
+    }
+
+    /// Sets what the paired host that `url` belongs to may do.
+    pub fn set_access(&self, url: &RelayUrl, access: Access) -> Result<()> {
+        self.change_access(url, || Ok(access)).map(drop)
+    }
+
+    /// Changes one capability of the paired host that `url` belongs to, and returns its access.
+    pub fn set_capability(&self, url: &RelayUrl, capability: Capability, level: Level) -> Result<Access> {
+        self.change_access(url, || {
+            let current = self.access(url);
+            current.problem.map_or(Ok(current.access.with(capability, level)), Err)
+        })
+    }
+
+    fn change_access(&self, url: &RelayUrl, decide: impl FnOnce() -> Result<Access>) -> Result<Access> {
+        let lock = self.lock()?;
+        let owner = self.paired(url)?.url;
+        let access = decide()?;
+        self.write_access(&lock, &owner, access)?;
+        // The TypeScript client reads Restricted with consent as trusted.
+        self.write_consent(&lock, &owner, access != Access::RESTRICTED)?;
+        Ok(access)
+    }
+
+    /// `None` only if the file has no record for the host, readable or not.
+    pub(crate) fn stored_access(&self, owner: &RelayUrl) -> Result<Option<Access>> {
+        let file = self.policy_file()?;
+        let hosts = file.get("hosts").and_then(Value::as_object).unwrap_or(&file);
+        let records = hosts.iter().filter(|(url, _)| names(url, owner)).map(|(_, record)| parse(record));
+        let listed = LISTS.into_iter().filter(|(list, _)| {
+            let urls = file.get(*list).and_then(Value::as_array);
+            urls.into_iter().flatten().filter_map(Value::as_str).any(|url| names(url, owner))
+        });
+        let found: Vec<_> = records.chain(listed.map(|(_, preset)| Some(preset.into()))).collect();
+        match found.iter().flatten().copied().reduce(Access::stricter) {
+            None if !found.is_empty() => Err(Error::damaged(
+                &self.0.policy,
+                format!("the record for {owner} has no known access_mode"),
+            )),
+            access => Ok(access),
+        }
+    }
+
+    pub(crate) fn policy_file(&self) -> Result<Object> {
+        let file = document::read(&self.0.policy)?;
+        section(&file, "hosts", &self.0.policy)?;
+        Ok(file)
+    }
+
+    pub(crate) fn write_access(&self, lock: &Lock, owner: &RelayUrl, access: Access) -> Result<()> {
+        document::update(lock, &self.0.policy, |file| {
+            let bare = section(file, "hosts", &self.0.policy)?.is_none();
+            let mut record = take_record(file, owner);
+            if bare {
+                // Readers ignore top-level records once there is a `hosts`, so those move into it.
+                let (hosts, rest): (Object, Object) =
+                    std::mem::take(file).into_iter().partition(|(key, _)| key.contains("://"));
+                *file = rest;
+                merge(file, json!({ "version": 2, "hosts": hosts }));
+            }
+            record.shift_remove("mode");
+            record.insert("access_mode".into(), access.stored_name().into());
+            merge(child(&mut record, "capabilities"), json!(access));
+            record.insert("updated_at".into(), stamp::iso().into());
+            child(file, "hosts").insert(owner.id().as_str().into(), record.into());
+            Ok(())
+        })
+    }
+
+    pub(crate) fn remove_access(&self, lock: &Lock, owner: &RelayUrl) -> Result<()> {
+        document::update(lock, &self.0.policy, |file| Ok(take_record(file, owner))).map(drop)
+    }
+}
+
+/// Whether `text` is a spelling of `url`.
+pub(crate) fn names(text: &str, url: &RelayUrl) -> bool {
+    text.parse().is_ok_and(|other: RelayUrl| other.id() == url.id())
+}
+
+/// Removes every mention of the host, and returns the fields that its records held.
+fn take_record(file: &mut Object, owner: &RelayUrl) -> Object {
+    for (list, _) in LISTS {
+        if let Some(Value::Array(urls)) = file.get_mut(list) {
+            urls.retain(|url| !url.as_str().is_some_and(|url| names(url, owner)));
+        }
+    }
+    let hosts = if file.get("hosts").is_some_and(Value::is_object) { child(file, "hosts") } else { file };
+    let mut fields = Object::new();
+    hosts.retain(|url, record| {
+        let is_it = names(url, owner);
+        if let (true, Value::Object(record)) = (is_it, record) {
+            fields.append(record);
+        }
+        !is_it
+    });
+    fields
+}
+
+fn parse(record: &Value) -> Option<Access> {
+    let mode = [record, &record["access_mode"], &record["mode"]].into_iter().find_map(Value::as_str)?;
+    let preset = match Preset::parse(mode) {
+        Some(Preset::FullAccess) => return Some(Preset::FullAccess.into()),
+        Some(preset) => preset,
+        None => mode.trim().eq_ignore_ascii_case("custom").then_some(Preset::Restricted)?,
+    };
+    Some(Capability::ALL.into_iter().fold(preset.into(), |access: Access, capability| {
+        let stored = record["capabilities"][capability.stored_name()].as_str().and_then(Level::parse);
+        stored.map_or(access, |level| access.with(capability, level))
+    }))
+}
