@@ -32,5 +32,14 @@ pub const BACKLOG: usize = 32 * MIB;
 /// The largest file that can be patched, or shown as a diff.
 pub const EDITABLE_FILE: usize = 64 * MIB;
 
+/// How many entries a copy or an archive may have.
+pub const ENTRIES: usize = 200_000;
+
+/// How many bytes the names of those entries may take together.
+pub const ENTRY_NAMES: usize = 64 * MIB;
+
+/// How many bytes an archive may expand to.
+pub const EXPANDED_ARCHIVE: u64 = 8 << 30;
+
 /// The longest detail field of an audit entry, in bytes.
 pub const AUDIT_DETAIL: usize = 32 * 1024;

@@ -4,9 +4,13 @@
 //! applies where it does match, if there is exactly one such place. The work is done on bytes, and the
 //! file keeps its line endings and its byte-order mark.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// How many lines may be compared in looking for misplaced hunks. A repetitive file could take hours.
+const COMPARISONS: usize = 100_000_000;
 
 /// A file after a patch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,14 +23,22 @@ pub struct Patched {
 
 /// Why a patch was not applied. No part of it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("patch did not apply cleanly: {0}")]
-pub struct PatchError(String);
+pub enum PatchError {
+    /// There is no file, and the diff does not create one.
+    #[error("the file does not exist, and only a hunk at -0,0 can create it")]
+    NoFile,
+    /// The diff is malformed, or does not fit the file.
+    #[error("patch did not apply cleanly: {0}")]
+    Unclean(String),
+}
 
 /// Applies `diff` to `file`, which is `None` if it does not exist yet.
 pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
-    let hunks = parse(diff)?;
+    // Models trim the diff's last line ending. Only the marker line means that the file has none.
+    let diff = if diff.ends_with('\n') { Cow::from(diff) } else { format!("{diff}\n").into() };
+    let hunks = parse(&diff)?;
     if file.is_none() && hunks.iter().any(|hunk| hunk.start != 0 || hunk.count != 0) {
-        return Err(PatchError("the file does not exist, and only a hunk at -0,0 can create it".into()));
+        return Err(PatchError::NoFile);
     }
     let file = file.unwrap_or_default();
     // A diff made by a program shows the mark on the first line. One written by a model does not.
@@ -34,8 +46,9 @@ pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
     let (mark, body) = file.split_at(if file.starts_with(BOM) && !shows_mark { BOM.len() } else { 0 });
     let lines: Vec<&[u8]> = body.split_inclusive(|&byte| byte == b'\n').collect();
 
-    let mut placed =
-        hunks.iter().map(|hunk| Ok((hunk.locate(&lines)?, hunk))).collect::<Result<Vec<_>, _>>()?;
+    let mut comparisons = COMPARISONS;
+    let placed = hunks.iter().map(|hunk| Ok((hunk.locate(&lines, &mut comparisons)?, hunk)));
+    let mut placed = placed.collect::<Result<Vec<_>, _>>()?;
     placed.sort_by_key(|(range, _)| (range.start, range.end));
     let verbatim = placed.iter().all(|(range, hunk)| hunk.old().eq(lines[range.clone()].iter().copied()))
         && (lines.is_empty() || hunks.iter().any(|hunk| hunk.count > 0));
@@ -71,6 +84,11 @@ pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
     Ok(Patched { content, hunks: hunks.len() })
 }
 
+/// Checks that `diff` is well formed, whatever file it is for.
+pub fn validate(diff: &str) -> Result<(), PatchError> {
+    parse(diff).map(drop)
+}
+
 struct Hunk<'a> {
     start: usize,
     count: usize,
@@ -83,36 +101,55 @@ impl<'a> Hunk<'a> {
         self.lines.iter().filter(|(sign, _)| *sign != b'+').map(|&(_, line)| line)
     }
 
-    fn locate(&self, file: &[&[u8]]) -> Result<Range<usize>, PatchError> {
-        let stated = if self.count == 0 { self.start } else { self.start.saturating_sub(1) };
-        let first_mismatch = |at: usize| {
-            self.old()
-                .zip(&file[at..])
-                .position(|(wanted, found)| split_ending(wanted).0 != split_ending(found).0)
+    fn locate(&self, file: &[&[u8]], comparisons: &mut usize) -> Result<Range<usize>, PatchError> {
+        let old: Vec<_> = self.old().map(split_ending).collect();
+        // How many lines match at `at`. One that the diff marks as having no ending matches only the last.
+        let matching = |at: usize| {
+            let same = |&(index, (text, end)): &(usize, &(&[u8], &[u8]))| {
+                split_ending(file[index]).0 == *text && (!end.is_empty() || index + 1 == file.len())
+            };
+            (at..).zip(&old).take_while(same).count()
         };
+        let stated = if self.count == 0 { self.start } else { self.start.saturating_sub(1) };
         let fits = |at: usize| at.saturating_add(self.count) <= file.len();
-        let matches = |at: usize| fits(at) && first_mismatch(at).is_none();
-        if matches(stated) {
+        let at_stated = fits(stated).then(|| matching(stated));
+        if at_stated == Some(self.count) {
             return Ok(stated..stated + self.count);
         }
-        let mut elsewhere = (0..file.len()).filter(|&at| self.count > 0 && matches(at));
-        let also = match (elsewhere.next(), elsewhere.next()) {
-            (Some(at), None) => return Ok(at..at + self.count),
-            (Some(_), Some(_)) => " (it matches in several other places; add context)",
-            _ => "",
+        let mut elsewhere = Vec::new();
+        for at in (0..file.len()).take_while(|&at| self.count > 0 && fits(at)) {
+            let lines = matching(at);
+            *comparisons = (comparisons.checked_sub(lines + 1)).ok_or_else(|| {
+                self.error("is not at that line, and the file is too long to search for it")
+            })?;
+            elsewhere.extend((lines == self.count).then_some(at));
+            if elsewhere.len() > 1 {
+                break;
+            }
+        }
+        let also = match elsewhere[..] {
+            [at] => return Ok(at..at + self.count),
+            [] => "",
+            _ => " (it matches in several other places; add context)",
         };
-        Err(match fits(stated).then(|| first_mismatch(stated)).flatten() {
+        Err(match at_stated {
             Some(offset) => self.error(&format!("context mismatch at line {}{also}", stated + offset + 1)),
             None => self.error(&format!("out of range (file has {} lines){also}", file.len())),
         })
     }
 
     fn error(&self, problem: &str) -> PatchError {
-        PatchError(format!("hunk @@ -{},{} @@ {problem}", self.start, self.count))
+        PatchError::Unclean(format!("hunk @@ -{},{} @@ {problem}", self.start, self.count))
     }
 }
 
 fn parse(diff: &str) -> Result<Vec<Hunk<'_>>, PatchError> {
+    let several_files =
+        || PatchError::Unclean("the diff covers several files; send one call for each".into());
+    // git gives a renamed or binary file a header and no hunk.
+    if diff.lines().filter(|line| line.starts_with("diff --git ")).count() > 1 {
+        return Err(several_files());
+    }
     let mut hunks: Vec<Hunk<'_>> = Vec::new();
     let mut lines = diff.trim_start_matches('\u{feff}').split_inclusive('\n').peekable();
     while let Some(line) = lines.next() {
@@ -121,7 +158,7 @@ fn parse(diff: &str) -> Result<Vec<Hunk<'_>>, PatchError> {
             if line.starts_with("diff ")
                 || (line.starts_with("--- ") && lines.peek().is_some_and(|next| next.starts_with("+++ ")))
             {
-                return Err(PatchError("the diff covers several files; send one call for each".into()));
+                return Err(several_files());
             }
             // `git format-patch` ends with a signature line.
             if line.starts_with(['+', '-', '@']) && line.trim_end() != "--" {
@@ -150,7 +187,7 @@ fn parse(diff: &str) -> Result<Vec<Hunk<'_>>, PatchError> {
         hunks.push(hunk);
     }
     if hunks.is_empty() {
-        return Err(PatchError("no hunks found in patch".into()));
+        return Err(PatchError::Unclean("no hunks found in patch".into()));
     }
     Ok(hunks)
 }

@@ -91,6 +91,19 @@ impl Guard {
         };
         has_run_later_name(path) || self.run_later.iter().any(under)
     }
+
+    /// Whether the client's own files are reached through `path`.
+    pub(crate) fn leads_to_own_state(&self, path: &Path) -> bool {
+        self.protected.iter().any(|own| is_above(path, own))
+    }
+
+    /// Whether something that is run later is reached through `path`, as through `.config`.
+    pub(crate) fn leads_to_run_later(&self, path: &Path) -> bool {
+        let mut tails =
+            RUN_LATER.iter().flat_map(|name| name.match_indices('/').map(|(at, _)| &name[at + 1..]));
+        tails.any(|tail| has_run_later_name(&path.join(tail)) && !has_run_later_name(Path::new(tail)))
+            || self.run_later.iter().any(|folder| is_above(path, folder))
+    }
 }
 
 fn has_run_later_name(path: &Path) -> bool {
@@ -100,6 +113,10 @@ fn has_run_later_name(path: &Path) -> bool {
             window.iter().zip(name.split('/')).all(|(part, wanted)| part.eq_ignore_ascii_case(wanted))
         })
     })
+}
+
+fn is_above(folder: &Path, path: &Path) -> bool {
+    after(path, folder).is_some_and(|rest| rest.first().is_some_and(|&next| is_separator(next)))
 }
 
 /// What follows `prefix` in `path`.

@@ -113,6 +113,22 @@ impl Permit {
         Ok(())
     }
 
+    /// Like [`check_write`](Self::check_write), for a link. One put above a guarded place would move that
+    /// place to where the agent can write.
+    pub fn check_link(&self, path: &Path) -> Result<(), ToolError> {
+        self.check_write(path)?;
+        let guard = &self.policy.guard;
+        let moves_run_later =
+            !self.policy.allows_commands() && !guard.runs_later(path) && guard.leads_to_run_later(path);
+        if moves_run_later || guard.leads_to_own_state(path) {
+            let path = path.display();
+            return Err(ToolError(format!(
+                "EACCES: permission denied: a link at {path} would redirect start-up files or the client's own"
+            )));
+        }
+        Ok(())
+    }
+
     /// Checks that the files about to be replaced are as the user saw them. A patch needs no such check:
     /// it is the change that was approved, and its context has to match again.
     pub fn confirm(&self, machine: &dyn Machine) -> Result<(), ToolError> {

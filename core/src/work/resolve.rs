@@ -77,8 +77,7 @@ fn preview(plan: &Plan, machine: &dyn Machine) -> Result<Preview, ToolError> {
         let diff = match change {
             Change::Content(new) => difference(&existing, new),
             Change::Patch(diff) => {
-                patch::apply(diff, existing.editable(&place.path)?)
-                    .map_err(|error| ToolError(error.to_string()))?;
+                existing.patched(&place.path, diff)?;
                 diff.to_string()
             }
             Change::Generated | Change::Entries(_) => continue,
@@ -103,6 +102,16 @@ fn difference(existing: &Existing, new: &str) -> String {
 }
 
 impl Existing {
+    /// What the file at `path` would hold with `diff` applied.
+    pub fn patched(&self, path: &Path, diff: &str) -> Result<patch::Patched, ToolError> {
+        patch::apply(diff, self.editable(path)?).map_err(|error| match error {
+            patch::PatchError::NoFile => {
+                ToolError(format!("ENOENT: no such file or directory, open '{}'", path.display()))
+            }
+            patch::PatchError::Unclean(_) => ToolError(error.to_string()),
+        })
+    }
+
     /// The bytes that a patch of `path` applies to, or `None` if there is no file yet.
     pub fn editable(&self, path: &Path) -> Result<Option<&[u8]>, ToolError> {
         match self {

@@ -3,6 +3,7 @@
 //! A [`Toolbox`] holds the tools and does one piece of the core's [`Work`](hermes_relay_core::work::Work)
 //! at a time. [`Workers`] runs it on plain threads, so any driver can host it.
 
+mod budget;
 mod call;
 mod desktop;
 mod errno;

@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
@@ -7,10 +8,12 @@ use hermes_relay_core::work::{Done, Permit, Work};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::machine::CachedMachine;
 use crate::turns::Turns;
 use crate::{Call, Cancel, LocalMachine, desktop, files, programs};
 
 type Executor = Box<dyn Fn(&Call<'_>) -> Result<Value, ToolError> + Send + Sync>;
+type Shortcut = Box<dyn Fn(&Call<'_>) -> Option<Value> + Send + Sync>;
 
 /// What the standard tools need from the program that hosts them.
 #[derive(Clone, Debug)]
@@ -26,6 +29,7 @@ pub struct Setup {
 pub struct Toolbox {
     catalog: Catalog,
     executors: Vec<(&'static str, Executor)>,
+    shortcuts: Vec<(&'static str, Shortcut)>,
     turns: Turns,
 }
 
@@ -52,7 +56,14 @@ impl Toolbox {
         };
         self.catalog.add::<T>();
         self.executors.retain(|(name, _)| *name != T::NAME);
+        self.shortcuts.retain(|(name, _)| *name != T::NAME);
         self.executors.push((T::NAME, Box::new(erased)));
+    }
+
+    /// Lets a tool that changes nothing answer on the event loop. `attempt` must never wait, and returns
+    /// `None` to leave the call to the tool's executor.
+    pub(crate) fn add_shortcut<T: Tool>(&mut self, attempt: fn(&T, &Call<'_>) -> Option<Value>) {
+        self.shortcuts.push((T::NAME, Box::new(move |call| attempt(call.permit.arguments()?, call))));
     }
 
     /// The declarations, for the core.
@@ -69,6 +80,24 @@ impl Toolbox {
             Work::Execute(permit) => {
                 let result = catch_unwind(AssertUnwindSafe(|| self.execute(&permit, cancel)));
                 permit.finish(result.unwrap_or_else(|_| Err(crashed())))
+            }
+        }
+    }
+
+    /// Does `work` if that takes no waiting for anything, and otherwise gives it back.
+    pub(crate) fn run_at_once(&self, work: Work, cancel: &Cancel) -> ControlFlow<Done, Work> {
+        match work {
+            Work::Survey(survey) => match CachedMachine::answer(&survey) {
+                Some(done) => ControlFlow::Break(done),
+                None => ControlFlow::Continue(Work::Survey(survey)),
+            },
+            Work::Execute(permit) => {
+                let call = Call { permit: &permit, cancel };
+                let found = self.shortcuts.iter().find(|(name, _)| *name == permit.plan().tool);
+                match found.filter(|_| call.check().is_ok()).and_then(|(_, attempt)| attempt(&call)) {
+                    Some(result) => ControlFlow::Break(permit.finish(Ok(result))),
+                    None => ControlFlow::Continue(Work::Execute(permit)),
+                }
             }
         }
     }

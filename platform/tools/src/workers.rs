@@ -1,4 +1,5 @@
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::ControlFlow;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 use std::time::Duration;
@@ -47,6 +48,12 @@ impl Workers {
     /// Starts `work` and never blocks. A result that needs no thread is returned here instead of delivered.
     #[must_use = "the result must go back to the core"]
     pub fn submit(&self, work: Work) -> Option<Done> {
+        let cancel = Cancel::default();
+        // Handing a small read to a thread and back costs several times what the read does.
+        let work = match self.0.toolbox.run_at_once(work, &cancel) {
+            ControlFlow::Break(done) => return Some(done),
+            ControlFlow::Continue(work) => work,
+        };
         let mut state = self.0.state();
         if state.queue.len() >= state.free {
             let shared = Arc::clone(&self.0);
@@ -55,7 +62,6 @@ impl Workers {
             }
             state.free += 1;
         }
-        let cancel = Cancel::default();
         state.live.insert(work.call(), cancel.clone());
         state.queue.push_back((work, cancel));
         drop(state);

@@ -29,14 +29,9 @@ impl Dir {
         sys::fs::open_dir_in(&self.0, name).map(Self)
     }
 
-    /// Opens a file for reading. It never waits for the other end of a pipe.
-    pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
-        sys::fs::open_in(&self.0, name, false)
-    }
-
     /// Opens a file for reading and writing, and leaves its content alone.
     pub fn open_file_to_edit(&self, name: &OsStr) -> io::Result<File> {
-        sys::fs::open_in(&self.0, name, true)
+        sys::fs::open_to_edit(&self.0, name)
     }
 
     /// Creates a directory with these POSIX permission bits, less what the user's default withholds.

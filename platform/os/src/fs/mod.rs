@@ -1,5 +1,6 @@
 //! Files: private state, the one atomic writer, and access that follows no link.
 
+pub mod cached;
 mod dir;
 mod replace;
 

@@ -57,8 +57,8 @@ pub(crate) fn open_dir_in(dir: &Dir, name: &OsStr) -> io::Result<Dir> {
     Ok(fs::openat(dir, name, DIRECTORY, NO_MODE)?)
 }
 
-pub(crate) fn open_in(dir: &Dir, name: &OsStr, to_edit: bool) -> io::Result<File> {
-    Ok(fs::openat(dir, name, if to_edit { OPEN | OFlags::RDWR } else { OPEN }, NO_MODE)?.into())
+pub(crate) fn open_to_edit(dir: &Dir, name: &OsStr) -> io::Result<File> {
+    Ok(fs::openat(dir, name, OPEN | OFlags::RDWR, NO_MODE)?.into())
 }
 
 /// Creates `name`, which is to replace `replaced`.

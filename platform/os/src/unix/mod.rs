@@ -1,4 +1,5 @@
 //! The backend for Linux and macOS.
+pub(crate) mod cached;
 pub(crate) mod console;
 pub(crate) mod file_events;
 pub(crate) mod fs;

@@ -1,0 +1,224 @@
+//! A scratch home and project, with a router and the standard toolbox serving them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant, SystemTime};
+
+use hermes_relay_core::Time;
+use hermes_relay_core::access::{Access, Preset};
+use hermes_relay_core::audit::Entry;
+use hermes_relay_core::device::Device;
+use hermes_relay_core::grants::{Answer, Question};
+use hermes_relay_core::policy::{Guard, Policy};
+use hermes_relay_core::router::{RELAY_WAIT, Router, ToolEvent, Tools};
+use hermes_relay_core::work::Done;
+use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// How long a test waits for anything before it fails.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// A call's result, or its error text.
+pub(crate) type Reply = Result<Value, String>;
+
+/// A call that has been sent.
+pub(crate) struct Ticket(String);
+
+pub(crate) struct Bench {
+    /// What `~` stands for.
+    pub(crate) home: PathBuf,
+    /// Where relative paths start.
+    pub(crate) project: PathBuf,
+    /// Every audit entry so far.
+    pub(crate) audit: Vec<Entry>,
+    /// How many pieces of work have needed a thread.
+    pub(crate) threaded: usize,
+    client: Client,
+    sent: usize,
+    replies: BTreeMap<String, Reply>,
+    questions: VecDeque<Arc<Question>>,
+    _root: TempDir,
+}
+
+struct Client {
+    router: Router,
+    workers: Workers,
+    finished: Receiver<Done>,
+}
+
+impl Bench {
+    /// With everything allowed.
+    pub(crate) fn new() -> Self {
+        Self::with(Preset::FullAccess)
+    }
+
+    /// The client's own state is `~/.hermes/remote-sessions.json` and `~/.hermes/desktop-jobs`.
+    pub(crate) fn with(access: impl Into<Access>) -> Self {
+        let root = TempDir::new().unwrap();
+        let [home, project] = ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
+        fs::create_dir_all(home.join(".hermes")).unwrap();
+        fs::create_dir(&project).unwrap();
+        Self {
+            client: Client::start(&home, &project, access.into(), RELAY_WAIT),
+            home,
+            project,
+            audit: Vec::new(),
+            threaded: 0,
+            sent: 0,
+            replies: BTreeMap::new(),
+            questions: VecDeque::new(),
+            _root: root,
+        }
+    }
+
+    /// Replaces the client with a new one on the same files, whose relay waits this long for a reply.
+    pub(crate) fn restart(&mut self, relay_wait: Duration) {
+        self.client = Client::start(&self.home, &self.project, self.client.router.access(), relay_wait);
+    }
+
+    /// Calls `desktop_<tool>`, which must need no approval.
+    pub(crate) fn call(&mut self, tool: &str, args: Value) -> Reply {
+        let ticket = self.start(tool, args);
+        self.wait(ticket)
+    }
+
+    /// Calls a tool that must need approval. `user` runs after the question and before any effect.
+    pub(crate) fn call_asking(
+        &mut self,
+        tool: &str,
+        args: Value,
+        user: impl FnOnce(&Question) -> Answer,
+    ) -> Reply {
+        let ticket = self.start(tool, args);
+        self.run_until(|bench| bench.replies.contains_key(&ticket.0) || !bench.questions.is_empty());
+        let question = self.questions.pop_front();
+        let question = question.unwrap_or_else(|| panic!("nobody was asked: {:?}", self.replies[&ticket.0]));
+        let answer = user(&question);
+        assert!(self.client.router.handle_answer(now(), &question.id, answer));
+        self.wait(ticket)
+    }
+
+    /// Sends a call and returns at once. It advances while the bench waits for anything.
+    pub(crate) fn start(&mut self, tool: &str, args: Value) -> Ticket {
+        self.sent += 1;
+        let id = format!("call-{}", self.sent);
+        self.receive(
+            "desktop.command",
+            json!({ "request_id": id, "tool": format!("desktop_{tool}"), "args": args }),
+        );
+        Ticket(id)
+    }
+
+    pub(crate) fn wait(&mut self, ticket: Ticket) -> Reply {
+        self.run_until(|bench| bench.replies.contains_key(&ticket.0) || !bench.questions.is_empty());
+        self.replies.remove(&ticket.0).unwrap_or_else(|| panic!("unexpected question: {:?}", self.questions))
+    }
+
+    /// Cancels a call as the relay would, and waits until no work is running.
+    pub(crate) fn cancel(&mut self, ticket: Ticket) -> Reply {
+        self.receive("desktop.cancel", json!({ "request_id": ticket.0 }));
+        self.run_until(|bench| !bench.client.router.has_work_out());
+        self.wait(ticket)
+    }
+
+    /// Serves calls until `reached` holds. It may look at files or processes too.
+    pub(crate) fn run_until(&mut self, mut reached: impl FnMut(&Self) -> bool) {
+        let started = Instant::now();
+        self.drain();
+        while !reached(self) {
+            assert!(started.elapsed() < PATIENCE, "the awaited condition never came");
+            match self.client.finished.recv_timeout(Duration::from_millis(10)) {
+                Ok(done) => self.client.router.handle_done(now(), done),
+                Err(_) => self.client.router.handle_timeout(now()),
+            }
+            self.drain();
+        }
+    }
+
+    /// A path in the project.
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.project.join(name)
+    }
+
+    /// Creates a file and its parents, in the project unless `name` is absolute.
+    pub(crate) fn put(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// What a file holds.
+    pub(crate) fn text(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn receive(&mut self, kind: &str, payload: Value) {
+        let message = json!({ "channel": "desktop", "type": kind, "id": "relay", "payload": payload });
+        self.client.router.handle_text(now(), &message.to_string());
+        self.drain();
+    }
+
+    fn drain(&mut self) {
+        let Client { router, workers, .. } = &mut self.client;
+        while let Some(event) = router.poll_event() {
+            match event {
+                ToolEvent::Work(work) => match workers.submit(work) {
+                    Some(done) => router.handle_done(now(), done),
+                    None => self.threaded += 1,
+                },
+                ToolEvent::Cancel(call) => workers.cancel(call),
+                ToolEvent::Ask(question) => self.questions.push_back(question),
+                ToolEvent::Audit(entry) => self.audit.push(*entry),
+                ToolEvent::Closed(_) | ToolEvent::Advertised(_) => {}
+            }
+        }
+        while let Some(message) = router.poll_transmit() {
+            let mut message: Value = serde_json::from_slice(&message).unwrap();
+            if message["type"] == "desktop.response" {
+                let mut payload = message["payload"].take();
+                let error = payload["error"].as_str().map(String::from);
+                let reply = error.map_or_else(|| Ok(payload["result"].take()), Err);
+                let id = payload["request_id"].as_str().unwrap();
+                assert!(self.replies.insert(id.into(), reply).is_none(), "{id} was answered twice");
+            }
+        }
+    }
+}
+
+impl Client {
+    fn start(home: &Path, project: &Path, access: Access, relay_wait: Duration) -> Self {
+        let jobs = home.join(".hermes/desktop-jobs");
+        let own_state = [home.join(".hermes/remote-sessions.json"), jobs.clone()];
+        let guard = Guard::new(home, &own_state, &[home.join(".local/bin")], &LocalMachine);
+        let keeper = Vec::new();
+        let toolbox = Toolbox::standard(&Setup { jobs, keeper });
+        let tools = Tools {
+            catalog: toolbox.catalog(),
+            policy: Policy { access, guard: Arc::new(guard) },
+            host: "ws://127.0.0.1:8767".into(),
+            home: home.into(),
+            directory: project.into(),
+            relay_wait,
+        };
+        let mut router = Router::new(now(), Device::default(), tools, [7; 32]);
+        router.handle_connected(now());
+        let (deliver, finished) = mpsc::channel();
+        Self { router, workers: Workers::new(toolbox, move |done| _ = deliver.send(done)), finished }
+    }
+}
+
+/// Asserts that a call failed, with an error that holds `words`.
+#[track_caller]
+pub(crate) fn assert_fails(reply: Reply, words: &str) {
+    let error = reply.unwrap_err();
+    assert!(error.contains(words), "{error:?} does not say {words:?}");
+}
+
+fn now() -> Time {
+    Time { monotonic: Instant::now(), wall: SystemTime::now() }
+}

@@ -1,0 +1,6 @@
+//! The tools as the agent meets them: through a real router, on real files and processes.
+
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod bench;
+mod reading;
