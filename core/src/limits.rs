@@ -29,6 +29,9 @@ pub const NAME: usize = 256;
 /// With this many bytes waiting for the relay to read them, new calls are refused.
 pub const BACKLOG: usize = 32 * MIB;
 
+/// With this many bytes waiting, more than every call's largest reply, the socket is dropped.
+pub const UNSENT: usize = BACKLOG + CALLS * REPLY;
+
 /// The largest file that can be patched, or shown as a diff.
 pub const EDITABLE_FILE: usize = 64 * MIB;
 

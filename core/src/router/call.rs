@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Intake, Router, ToolEvent};
+use super::{Router, ToolEvent};
 use crate::access::{Gate, Level};
 use crate::audit::{self, Entry, Outcome};
 use crate::grants::Asker;
@@ -145,7 +145,7 @@ impl Router {
         }
         let found = self.catalog.available(self.policy.access).find(|declared| declared.name == tool);
         let declared = found.ok_or_else(|| ToolError(format!("unknown tool: {tool}")))?;
-        if self.intake == Intake::Draining {
+        if !self.accepting {
             return Err(ToolError::new("this computer is reconnecting; repeat the call in a few seconds"));
         }
         if self.calls.len() >= limits::CALLS {

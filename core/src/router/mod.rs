@@ -83,7 +83,8 @@ pub struct Router {
     home: PathBuf,
     directory: Directory,
     relay_wait: Duration,
-    intake: Intake,
+    online: bool,
+    accepting: bool,
     backlog: usize,
     calls: BTreeMap<CallId, Call>,
     received: u64,
@@ -92,13 +93,6 @@ pub struct Router {
     heartbeat: Heartbeat,
     events: VecDeque<ToolEvent>,
     outbox: VecDeque<Bytes>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Intake {
-    Offline,
-    Open,
-    Draining,
 }
 
 impl Router {
@@ -113,7 +107,8 @@ impl Router {
             home: tools.home,
             directory: Directory::Known(tools.directory),
             relay_wait: tools.relay_wait,
-            intake: Intake::Offline,
+            online: false,
+            accepting: true,
             backlog: 0,
             calls: BTreeMap::new(),
             received: 0,
@@ -152,14 +147,14 @@ impl Router {
 
     /// A socket has authenticated.
     pub fn handle_connected(&mut self, now: Time) {
-        self.intake = Intake::Open;
+        self.online = true;
         self.advertise(now);
     }
 
     /// The socket is gone. Its calls are aborted, and their replies are never sent.
     pub fn handle_disconnected(&mut self, now: Time) {
         self.abort_all(now);
-        self.intake = Intake::Offline;
+        self.online = false;
         self.backlog = 0;
         self.outbox.clear();
     }
@@ -178,7 +173,7 @@ impl Router {
             self.time_out(now, id);
         }
         self.expire_grants(now);
-        if self.intake != Intake::Offline && now.reached(self.heartbeat.due) {
+        if self.online && now.reached(self.heartbeat.due) {
             self.send_status(now);
         }
     }
@@ -208,11 +203,9 @@ impl Router {
         self.heartbeat.interactive = interactive;
     }
 
-    /// Lets the calls in flight finish, and refuses new ones for the rest of this connection.
-    pub fn drain(&mut self) {
-        if self.intake == Intake::Open {
-            self.intake = Intake::Draining;
-        }
+    /// While not accepting, the router lets its calls finish and asks the agent to repeat new ones later.
+    pub fn set_accepting(&mut self, accepting: bool) {
+        self.accepting = accepting;
     }
 
     /// Aborts every call, closes every question and voids every pass.
@@ -236,15 +229,18 @@ impl Router {
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        let heartbeat = (self.intake != Intake::Offline).then_some(self.heartbeat.due);
-        let calls = self.calls.values().filter_map(Call::gives_up);
-        calls.chain(self.grants.deadlines()).chain(heartbeat).map(|time| time.monotonic).min()
+        self.deadlines().map(|deadline| deadline.monotonic).min()
+    }
+
+    pub(crate) fn deadlines(&self) -> impl Iterator<Item = Time> {
+        let heartbeat = self.online.then_some(self.heartbeat.due);
+        self.calls.values().filter_map(Call::gives_up).chain(self.grants.deadlines()).chain(heartbeat)
     }
 
     /// `arrived` is the earliest that the message can have reached this machine.
     pub(crate) fn handle_message(&mut self, now: Time, arrived: Time, message: Desktop) {
         match message {
-            _ if self.intake == Intake::Offline => {}
+            _ if !self.online => {}
             Desktop::Command(command) => self.receive(now, arrived, command),
             Desktop::Cancel { request_id } => {
                 let named = self.calls.iter().filter(|(_, call)| *call.request_id == request_id);
@@ -270,7 +266,7 @@ impl Router {
         for id in self.calls.keys().copied().collect::<Vec<_>>() {
             self.judge_again(now, id);
         }
-        if self.intake != Intake::Offline {
+        if self.online {
             self.advertise(now);
         }
     }
@@ -308,7 +304,7 @@ impl Router {
 
     fn send_workspace(&mut self) {
         if let Directory::Known(directory) = &self.directory
-            && self.intake != Intake::Offline
+            && self.online
             && self.policy.access != Access::RESTRICTED
         {
             self.outbox.push_back(self.heartbeat.workspace(directory));

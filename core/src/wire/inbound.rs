@@ -30,7 +30,6 @@ pub(crate) struct AuthOk {
     pub(crate) server_version: Option<String>,
     pub(crate) expires_at: Option<f64>,
     pub(crate) grants: Option<BTreeMap<String, Option<f64>>>,
-    pub(crate) transport_hint: Option<String>,
 }
 
 pub(crate) enum Desktop {

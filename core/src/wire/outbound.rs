@@ -2,12 +2,17 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::limits;
 use crate::tools::ToolError;
+use crate::{Time, limits};
 
 /// One message. The relay only ever echoes `id`, so any text will do.
 pub(crate) fn envelope(channel: &str, kind: &str, id: &str, payload: &impl Serialize) -> Bytes {
     sized_envelope(channel, kind, id, payload, 0)
+}
+
+/// A ping, whose pong will carry `id`.
+pub(crate) fn ping(now: Time, id: &str) -> Bytes {
+    envelope("system", "ping", id, &serde_json::json!({ "ts": now.epoch_ms() as f64 / 1000.0 }))
 }
 
 /// The reply to a call that succeeded, if it is within the budget.

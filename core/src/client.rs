@@ -1,0 +1,240 @@
+use std::time::Instant;
+
+use sha2::{Digest, Sha256};
+
+use crate::Time;
+use crate::chat::{Chat, ChatEvent, Conversation, PromptError};
+use crate::connection::{Connection, ConnectionEvent, Failure, SocketId, Target, Transmit};
+use crate::device::Device;
+use crate::host::Pin;
+use crate::router::{Router, ToolEvent, Tools};
+use crate::wire::{Inbound, System};
+use crate::work::Done;
+
+/// Everything that a [`Client`] is made from.
+#[derive(Clone)]
+pub struct Config {
+    /// Who this is.
+    pub device: Device,
+    /// Where to connect.
+    pub target: Target,
+    /// The conversation that [`Client::submit`] takes part in.
+    pub conversation: Conversation,
+    /// The tools to serve. With none, the client never speaks on the `desktop` channel.
+    ///
+    /// Give tools to one client per relay and device: a second makes the relay refuse calls to both.
+    pub tools: Option<Tools>,
+}
+
+impl Config {
+    /// A client with a new conversation and no tools.
+    pub fn new(device: Device, target: Target) -> Self {
+        Self { device, target, conversation: Conversation::default(), tools: None }
+    }
+}
+
+/// Something that a [`Client`] has to tell its host.
+#[derive(Debug)]
+pub enum Event {
+    /// The connection changed.
+    Connection(ConnectionEvent),
+    /// The conversation moved on.
+    Chat(ChatEvent),
+    /// A tool call needs something, or has ended.
+    Tools(ToolEvent),
+}
+
+/// A connection, a conversation and a tool router, as one state machine.
+///
+/// | Methods | Purpose |
+/// | --- | --- |
+/// | `handle_*` | Tell it what happened: on a socket, on a worker, or on the clock |
+/// | [`submit`](Self::submit), [`interrupt`](Self::interrupt), [`tools`](Self::tools), [`close`](Self::close) | Tell it what the user wants |
+/// | `poll_*` | Ask it what to do |
+///
+/// After any call of the first two kinds:
+///
+/// 1. Call [`poll_event`](Self::poll_event) until it returns `None`.
+/// 2. Call [`poll_transmit`](Self::poll_transmit) until it returns `None`.
+/// 3. Wait for input, or until [`poll_timeout`](Self::poll_timeout).
+///
+/// Acting on an event may call it again, so start over until both are empty.
+pub struct Client {
+    connection: Connection,
+    chat: Chat,
+    router: Option<Router>,
+    /// The socket that the chat and the router believe to be up.
+    socket: Option<SocketId>,
+    now: Time,
+}
+
+impl Client {
+    /// Starts dialling. `seed` must be random and secret.
+    pub fn new(now: Time, config: Config, seed: [u8; 32]) -> Self {
+        let Config { device, target, conversation, tools } = config;
+        // A relay can watch the jitter, and must learn nothing of the seed from it.
+        let jitter = u64::from_le_bytes(*Sha256::digest(seed).first_chunk().expect("SHA-256 gives 32 bytes"));
+        Self {
+            router: tools.map(|tools| Router::new(now, device.clone(), tools, seed)),
+            connection: Connection::new(now, device, target, jitter),
+            chat: Chat::new(conversation),
+            socket: None,
+            now,
+        }
+    }
+
+    /// Whether a socket is authenticated.
+    pub fn is_online(&self) -> bool {
+        self.socket.is_some()
+    }
+
+    /// The tool router, to answer its questions or change its policy. `None` if the client serves no tools.
+    pub fn tools(&mut self) -> Option<&mut Router> {
+        self.router.as_mut()
+    }
+
+    /// Starts a turn. The prompt waits until the connection and the agent are ready.
+    pub fn submit(&mut self, now: Time, prompt: impl Into<String>) -> Result<(), PromptError> {
+        self.chat.submit(now, prompt.into())?;
+        self.settle(now);
+        Ok(())
+    }
+
+    /// Asks the agent to stop its turn.
+    pub fn interrupt(&mut self, now: Time) {
+        self.chat.interrupt(now);
+    }
+
+    /// Cuts short the wait before the next attempt to connect, unless the relay imposed it. Returns whether it did.
+    pub fn retry_now(&mut self, now: Time) -> bool {
+        self.connection.retry_now(now)
+    }
+
+    /// Aborts whatever is under way, tells the relay so, and closes the socket.
+    /// [`ConnectionEvent::Stopped`] follows within two seconds.
+    pub fn close(&mut self, now: Time) {
+        if let Some(router) = &mut self.router {
+            router.abort_all(now);
+        }
+        while let Some(text) = self.next_text() {
+            self.connection.send_text(text);
+        }
+        self.connection.close(now);
+        self.settle(now);
+    }
+
+    /// The WebSocket is open. For `wss`, `pin` is that of the key that the server proved in the handshake.
+    pub fn handle_opened(&mut self, now: Time, socket: SocketId, pin: Option<Pin>) {
+        self.connection.handle_opened(now, socket, pin);
+        self.settle(now);
+    }
+
+    /// A text message has arrived. Junk and unknown types are ignored.
+    pub fn handle_text(&mut self, now: Time, socket: SocketId, text: &str) {
+        self.connection.handle_alive(now, socket);
+        match (Inbound::parse(text), &mut self.router) {
+            (Some(Inbound::System(message)), _) => {
+                if let System::Pong { id } = &message {
+                    self.chat.handle_pong(id);
+                }
+                self.connection.handle_message(now, socket, message);
+            }
+            _ if self.socket != Some(socket) => {}
+            (Some(Inbound::Tui(message)), _) => self.chat.handle_message(now, message),
+            (Some(Inbound::Desktop(message)), Some(router)) => {
+                router.handle_message(now, self.connection.arrival(now), message);
+            }
+            (Some(Inbound::Desktop(_)), None) | (None, _) => {}
+        }
+        self.settle(now);
+    }
+
+    /// Bytes arrived, or ones that had been held up left. Optional: without it, a message that takes
+    /// 25 s to transfer looks like a dead link.
+    pub fn handle_alive(&mut self, now: Time, socket: SocketId) {
+        self.connection.handle_alive(now, socket);
+        self.settle(now);
+    }
+
+    /// This many bytes are waiting to be written. Optional: a transport that blocks has none.
+    pub fn handle_backlog(&mut self, now: Time, socket: SocketId, bytes: usize) {
+        if let Some(router) = self.router.as_mut().filter(|_| self.socket == Some(socket)) {
+            router.set_backlog(bytes);
+        }
+        self.connection.handle_backlog(now, socket, bytes);
+        self.settle(now);
+    }
+
+    /// The socket could not be opened, or has ended.
+    pub fn handle_closed(&mut self, now: Time, socket: SocketId, cause: Failure) {
+        self.connection.handle_closed(now, socket, cause);
+        self.settle(now);
+    }
+
+    /// A piece of [`ToolEvent::Work`] has come back.
+    pub fn handle_done(&mut self, now: Time, done: Done) {
+        self.now = now;
+        if let Some(router) = &mut self.router {
+            router.handle_done(now, done);
+        }
+    }
+
+    /// The time from [`poll_timeout`](Self::poll_timeout) has come, or the machine has woken from sleep.
+    /// An early call does no harm.
+    pub fn handle_timeout(&mut self, now: Time) {
+        self.connection.handle_timeout(now);
+        self.settle(now);
+        self.chat.handle_timeout(now);
+        if let Some(router) = &mut self.router {
+            router.handle_timeout(now);
+        }
+    }
+
+    /// The next thing for the host to do or know. [`ConnectionEvent::Stopped`] comes after all that led to it.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        if self.connection.next_event().is_some_and(|event| !matches!(event, ConnectionEvent::Stopped(_))) {
+            return self.connection.poll_event().map(Event::Connection);
+        }
+        (self.router.as_mut().and_then(Router::poll_event).map(Event::Tools))
+            .or_else(|| self.chat.poll_event().map(Event::Chat))
+            .or_else(|| self.connection.poll_event().map(Event::Connection))
+    }
+
+    /// The next thing to do with a socket.
+    pub fn poll_transmit(&mut self) -> Option<Transmit> {
+        self.connection.poll_transmit().or_else(|| Some(Transmit::Text(self.socket?, self.next_text()?)))
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        let tools = self.router.iter().flat_map(Router::deadlines);
+        let deadlines = tools.chain(self.chat.deadlines()).chain(self.connection.deadline());
+        // After sleep the wall clock is the nearer to a deadline, and timers do not follow it.
+        deadlines.map(|deadline| self.now.monotonic + self.now.until(deadline)).min()
+    }
+
+    /// Tools go first: a gateway offers only those that were advertised when it started.
+    fn next_text(&mut self) -> Option<bytes::Bytes> {
+        self.router.as_mut().and_then(Router::poll_transmit).or_else(|| self.chat.poll_transmit())
+    }
+
+    /// Tells the chat and the router what has become of the connection.
+    fn settle(&mut self, now: Time) {
+        self.now = now;
+        let online = self.connection.online();
+        if self.socket != online {
+            self.socket = online;
+            let router = self.router.as_mut();
+            if online.is_some() {
+                router.into_iter().for_each(|router| router.handle_connected(now));
+                self.chat.handle_connected(now);
+            } else {
+                router.into_iter().for_each(|router| router.handle_disconnected(now));
+                self.chat.handle_disconnected(self.connection.last_failure().cloned());
+            }
+        }
+        if self.connection.is_over() {
+            self.chat.handle_stopped();
+        }
+    }
+}

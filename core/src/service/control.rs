@@ -1,0 +1,101 @@
+//! What the processes on one machine say to a tool service: one JSON object to a line.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::grants::{Answer, Question, QuestionId};
+
+/// The version of this protocol. A service turns away any other.
+pub const VERSION: u32 = 1;
+
+/// From a front to the service. Each is answered with one [`Notice::Done`], in order.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    /// The first request. The status and the open questions come back, and later ones as they arise.
+    Hello {
+        /// [`VERSION`].
+        version: u32,
+        /// The secret that the service published in the state folder.
+        secret: String,
+        /// Whether this front shows questions to someone who can answer.
+        reviewer: bool,
+        /// What it lends, for as long as it stays.
+        loan: Option<Loan>,
+    },
+    /// The user's answer to a question.
+    Answer(QuestionId, Answer),
+    /// The policy or the pairing has changed on disk.
+    Reload,
+    /// A daemon wants to serve. Finish the calls in flight, and stop.
+    HandOver,
+    /// End every call and grant, and stop with no successor.
+    EmergencyStop,
+}
+
+/// What a conversation under way asks of the service.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Loan {
+    /// Resolve relative paths in this directory.
+    Directory(PathBuf),
+    /// Serve no tools. Calls name no conversation, so this holds for all of them.
+    Pause,
+}
+
+/// From the service to a front.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Notice {
+    /// The service's state, at first and on each change.
+    Status(Status),
+    /// A question for the user.
+    Ask(Arc<Question>),
+    /// That question is closed.
+    Closed(QuestionId),
+    /// A request has taken effect, or could not: its question was closed, or its hello was refused.
+    Done(bool),
+    /// The service has left the relay's `desktop` channel. Nothing follows.
+    Ended(Ending),
+}
+
+/// How a service is doing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Status {
+    /// Whether it runs in a daemon.
+    pub daemon: bool,
+    /// Its connection to the relay.
+    pub link: Link,
+    /// How many tools are on offer.
+    pub tools: usize,
+    /// How many fronts hold a loan. A successor waits for that many to join it.
+    pub lenders: usize,
+}
+
+/// The state of a service's connection.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Link {
+    /// An attempt is under way that is worth waiting for.
+    Connecting,
+    /// The tools are advertised.
+    Connected,
+    /// It failed for this reason, and will try again.
+    Reconnecting(String),
+}
+
+/// Why a service ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Its process is exiting, or a daemon is taking over. Another may serve.
+    Left,
+    /// The user pulled the emergency stop.
+    Emergency,
+    /// Its pairing was removed from this machine.
+    Unpaired,
+    /// Its connection failed for good, for this reason. A successor would fail likewise.
+    Failed(String),
+}

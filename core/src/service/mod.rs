@@ -1,0 +1,271 @@
+//! One tool service for each host, shared by every process on this machine.
+//!
+//! A relay counts each socket that speaks on `desktop` as a PC, and refuses calls when two are the same
+//! one. So one process holds a host's *seat* and serves; the others join it as *fronts*, to lend it their
+//! directory and to show its questions.
+
+pub mod control;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use control::{Ending, Link, Loan, Notice, Request, Status};
+use sha2::{Digest, Sha256};
+
+use crate::connection::ConnectionEvent;
+use crate::grants::Answer;
+use crate::router::{Directory, Router, ToolEvent};
+use crate::{Client, Event, Time};
+
+/// How long a successor holds calls off for its predecessor's lenders, some of which may have exited.
+const REJOIN: Duration = Duration::from_secs(3);
+
+const NOBODY_TO_ASK: &str = "non-interactive mode: nobody can approve this. Run hermes-relay at a terminal, \
+                             or start its daemon and answer with `hermes-relay grants`";
+
+/// Names one connection to the control socket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FrontId(pub u64);
+
+/// What a [`Service`] is made from.
+#[derive(Clone)]
+pub struct Seat {
+    /// What a front must say first.
+    pub secret: String,
+    /// Whether this is a daemon, which hands over to nobody.
+    pub daemon: bool,
+    /// Whether questions can be answered with no reviewer present, through the grant bridge.
+    pub bridge: bool,
+    /// Where relative paths start when nobody lends a directory.
+    pub directory: PathBuf,
+    /// [`Status::lenders`] of the service that this one succeeds, or 0.
+    pub lenders: usize,
+}
+
+/// What a [`Service`] needs from its host, in this order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// Send this to a front.
+    Notify(FrontId, Notice),
+    /// Hang up on a front, after what was sent to it.
+    Dismiss(FrontId),
+    /// Read the policy and the pairing again, before going on.
+    Reload,
+    /// The socket is closed: let go of the seat.
+    Ended(Ending),
+}
+
+/// The state machine behind a control socket. It steers a [`Client`] that has tools, and must be shown
+/// each of that client's events.
+pub struct Service {
+    seat: Seat,
+    phase: Phase,
+    fronts: BTreeMap<FrontId, Front>,
+    status: Status,
+    outputs: VecDeque<Output>,
+}
+
+enum Phase {
+    /// A relative path must not resolve here only because its conversation has yet to join.
+    Gathering {
+        until: Time,
+    },
+    Serving,
+    Draining,
+    Closing(Ending),
+}
+
+struct Front {
+    reviewer: bool,
+    loan: Option<Loan>,
+}
+
+impl Service {
+    /// Takes up the seat.
+    ///
+    /// # Panics
+    /// If `client` has no tools.
+    pub fn new(now: Time, seat: Seat, client: &mut Client) -> Self {
+        let status = Status { daemon: seat.daemon, link: Link::Connecting, tools: 0, lenders: seat.lenders };
+        let phase = Phase::Gathering { until: now + REJOIN };
+        let mut service = Self { seat, phase, fronts: BTreeMap::new(), status, outputs: VecDeque::new() };
+        service.settle(now, client);
+        service
+    }
+
+    /// A front has sent a request.
+    pub fn handle_request(&mut self, now: Time, client: &mut Client, front: FrontId, request: Request) {
+        let done = match (self.fronts.contains_key(&front), request) {
+            (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
+                if self.knows(&secret) =>
+            {
+                self.welcome(now, client, front, Front { reviewer, loan });
+                true
+            }
+            (false, _) | (true, Request::Hello { .. }) => {
+                self.outputs.extend([Output::Notify(front, Notice::Done(false)), Output::Dismiss(front)]);
+                return self.handle_left(now, client, front);
+            }
+            (true, Request::Answer(id, answer)) => router(client).handle_answer(now, &id, answer),
+            (true, Request::Reload) => {
+                self.outputs.push_back(Output::Reload);
+                true
+            }
+            (true, Request::HandOver) if self.seat.daemon => false,
+            (true, Request::HandOver) => {
+                self.leave(now, client);
+                true
+            }
+            (true, Request::EmergencyStop) => {
+                self.stop(now, client, Ending::Emergency);
+                true
+            }
+        };
+        self.outputs.push_back(Output::Notify(front, Notice::Done(done)));
+    }
+
+    /// A front has hung up.
+    pub fn handle_left(&mut self, now: Time, client: &mut Client, front: FrontId) {
+        self.fronts.remove(&front);
+        self.settle(now, client);
+    }
+
+    /// The client has produced an event.
+    pub fn handle_event(&mut self, now: Time, client: &mut Client, event: &Event) {
+        match event {
+            Event::Connection(ConnectionEvent::Connected(_)) => self.set_link(Link::Connected),
+            Event::Connection(ConnectionEvent::Retrying { cause, .. }) => {
+                self.set_link(Link::Reconnecting(cause.to_string()));
+            }
+            Event::Connection(ConnectionEvent::Stopped(cause)) => {
+                let ending = match (&self.phase, cause) {
+                    (Phase::Closing(ending), _) => ending.clone(),
+                    (_, Some(cause)) => Ending::Failed(cause.to_string()),
+                    (_, None) => Ending::Left,
+                };
+                self.phase = Phase::Closing(ending.clone());
+                self.broadcast(&Notice::Ended(ending.clone()));
+                self.outputs.push_back(Output::Ended(ending));
+            }
+            Event::Tools(ToolEvent::Ask(question)) if self.can_ask() => {
+                self.broadcast(&Notice::Ask(Arc::clone(question)));
+            }
+            Event::Tools(ToolEvent::Closed(id)) => self.broadcast(&Notice::Closed(id.clone())),
+            Event::Tools(ToolEvent::Ask(_) | ToolEvent::Advertised(_)) => self.settle(now, client),
+            Event::Tools(ToolEvent::Audit(_)) if matches!(self.phase, Phase::Draining) => {
+                self.settle(now, client)
+            }
+            Event::Tools(_) | Event::Chat(_) => {}
+        }
+    }
+
+    /// The time from [`poll_timeout`](Self::poll_timeout) has come.
+    pub fn handle_timeout(&mut self, now: Time, client: &mut Client) {
+        self.settle(now, client);
+    }
+
+    /// Gives up the seat, once the calls in flight have ended or no front is left to want them.
+    pub fn leave(&mut self, now: Time, client: &mut Client) {
+        if !matches!(self.phase, Phase::Closing(_)) {
+            self.phase = Phase::Draining;
+            self.settle(now, client);
+        }
+    }
+
+    /// Aborts every call and gives up the seat.
+    pub fn stop(&mut self, now: Time, client: &mut Client, ending: Ending) {
+        if !matches!(self.phase, Phase::Closing(_)) || ending == Ending::Emergency {
+            self.phase = Phase::Closing(ending);
+            client.close(now);
+        }
+    }
+
+    /// The next thing for the host to do.
+    pub fn poll_output(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    /// When to call [`handle_timeout`](Self::handle_timeout).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        if let Phase::Gathering { until } = self.phase { Some(until.monotonic) } else { None }
+    }
+
+    /// Comparing digests takes a time that says nothing about the secret.
+    fn knows(&self, secret: &str) -> bool {
+        Sha256::digest(secret) == Sha256::digest(&self.seat.secret)
+    }
+
+    fn welcome(&mut self, now: Time, client: &mut Client, id: FrontId, front: Front) {
+        // Someone is about to talk to this relay, so it may well be back.
+        if matches!(front.loan, Some(Loan::Directory(_))) && client.retry_now(now) {
+            self.set_link(Link::Connecting);
+        }
+        self.fronts.insert(id, front);
+        self.settle(now, client);
+        self.outputs.push_back(Output::Notify(id, Notice::Status(self.status.clone())));
+        let questions = router(client).questions().map(|question| Notice::Ask(Arc::clone(question)));
+        self.outputs.extend(questions.map(|notice| Output::Notify(id, notice)));
+    }
+
+    /// Brings the router and the status in line with the fronts that are here.
+    fn settle(&mut self, now: Time, client: &mut Client) {
+        let loans: Vec<&Loan> = self.fronts.values().filter_map(|front| front.loan.as_ref()).collect();
+        let mut lenders = loans.len();
+        match self.phase {
+            Phase::Gathering { until } if lenders >= self.seat.lenders || now.reached(until) => {
+                self.phase = Phase::Serving;
+            }
+            Phase::Gathering { .. } => lenders = self.seat.lenders,
+            Phase::Serving | Phase::Draining | Phase::Closing(_) => {}
+        }
+        let router = router(client);
+        router.set_accepting(matches!(self.phase, Phase::Serving));
+        router.set_interactive(self.fronts.values().any(|front| front.reviewer));
+        router.set_paused(now, loans.contains(&&Loan::Pause));
+        router.set_directory(shared_directory(&loans, &self.seat.directory));
+        if !self.can_ask() {
+            for id in router.questions().map(|question| question.id.clone()).collect::<Vec<_>>() {
+                router.handle_answer(now, &id, Answer::Reject(Some(NOBODY_TO_ASK.into())));
+            }
+        }
+        let is_idle = router.is_idle();
+        self.publish(Status { tools: router.advertised().len(), lenders, ..self.status.clone() });
+        if matches!(self.phase, Phase::Draining) && (is_idle || self.fronts.is_empty()) {
+            self.stop(now, client, Ending::Left);
+        }
+    }
+
+    fn can_ask(&self) -> bool {
+        self.seat.bridge || self.fronts.values().any(|front| front.reviewer)
+    }
+
+    fn set_link(&mut self, link: Link) {
+        self.publish(Status { link, ..self.status.clone() });
+    }
+
+    fn publish(&mut self, status: Status) {
+        if self.status != status {
+            self.broadcast(&Notice::Status(status.clone()));
+            self.status = status;
+        }
+    }
+
+    fn broadcast(&mut self, notice: &Notice) {
+        self.outputs.extend(self.fronts.keys().map(|&front| Output::Notify(front, notice.clone())));
+    }
+}
+
+fn router(client: &mut Client) -> &mut Router {
+    client.tools().expect("a service's client has tools")
+}
+
+fn shared_directory(loans: &[&Loan], own: &Path) -> Directory {
+    let mut lent = loans.iter().filter_map(|loan| match loan {
+        Loan::Directory(directory) => Some(directory.as_path()),
+        Loan::Pause => None,
+    });
+    let first = lent.next().unwrap_or(own);
+    if lent.all(|other| other == first) { Directory::Known(first.into()) } else { Directory::Ambiguous }
+}

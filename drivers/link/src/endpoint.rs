@@ -1,0 +1,140 @@
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::{IpAddr, SocketAddr};
+
+use hermes_relay_core::connection::{Failure, SocketId, Transmit};
+use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::{Client, Event, Time};
+
+use crate::Trust;
+use crate::link::{Link, News};
+
+/// How much is read from a stream at once.
+const READ_SIZE: usize = 64 * 1024;
+
+/// Something to do with a TCP stream.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Open one, with Nagle's algorithm off. Report a failure to [`Endpoint::handle_unreachable`].
+    Connect(SocketId, Address),
+    /// Close it, or stop opening it.
+    Drop(SocketId),
+}
+
+/// Where to connect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// An address that needs no look-up.
+    Ip(SocketAddr),
+    /// A name and a port. Look it up off the event loop, and try each of its addresses.
+    Name(String, u16),
+}
+
+/// What came of offering a stream.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Something happened: start over from [`Endpoint::poll_event`].
+    Moved,
+    /// The stream would block: wait until it is ready.
+    Blocked,
+    /// There is nothing to do with it in this direction.
+    Idle,
+}
+
+/// A [`Client`] and the framing of its sockets.
+pub struct Endpoint {
+    client: Client,
+    trust: Trust,
+    links: BTreeMap<SocketId, Link>,
+    scratch: Box<[u8]>,
+}
+
+impl Endpoint {
+    /// Wraps `client`. `trust` judges the certificates of `wss` routes.
+    pub fn new(client: Client, trust: Trust) -> Self {
+        Self { client, trust, links: BTreeMap::new(), scratch: vec![0; READ_SIZE].into() }
+    }
+
+    /// The client, for commands, finished work and timeouts.
+    pub fn client(&mut self) -> &mut Client {
+        &mut self.client
+    }
+
+    /// The client's next event.
+    ///
+    /// A message is decoded only when every event of the one before it has been taken, so a burst of calls
+    /// is served as it is read and never piles up.
+    pub fn poll_event(&mut self, now: Time) -> Option<Event> {
+        loop {
+            if let Some(event) = self.client.poll_event() {
+                return Some(event);
+            }
+            match self.links.iter_mut().find_map(|(&socket, link)| Some((socket, link.poll()?)))? {
+                (socket, News::Opened(pin)) => self.client.handle_opened(now, socket, pin),
+                (socket, News::Text(text)) => self.client.handle_text(now, socket, &text),
+                (socket, News::Ended(cause)) => self.client.handle_closed(now, socket, cause),
+            }
+        }
+    }
+
+    /// The next stream to open or drop. This also frames the client's messages, so call it before writing.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        loop {
+            match self.client.poll_transmit()? {
+                Transmit::Dial(socket, route) => {
+                    self.links.insert(socket, Link::new(&route, &self.trust));
+                    return Some(Action::Connect(socket, Address::of(&route.url)));
+                }
+                Transmit::Text(socket, text) => {
+                    self.links.get_mut(&socket).into_iter().for_each(|link| link.send(&text))
+                }
+                Transmit::Close(socket) => self.links.get_mut(&socket).into_iter().for_each(Link::close),
+                Transmit::Drop(socket) => {
+                    self.links.remove(&socket);
+                    return Some(Action::Drop(socket));
+                }
+            }
+        }
+    }
+
+    /// The stream could not be opened.
+    pub fn handle_unreachable(&mut self, now: Time, socket: SocketId, error: &io::Error) {
+        self.client.handle_closed(now, socket, Failure::Unreachable(error.to_string()));
+    }
+
+    /// Writes what is waiting, until the non-blocking `stream` takes no more.
+    pub fn write_to(&mut self, now: Time, socket: SocketId, stream: &mut impl Write) -> Flow {
+        let Some(link) = self.links.get_mut(&socket) else { return Flow::Idle };
+        let (was_held_up, before) = (link.held_up, link.unsent());
+        let flow = link.write_to(stream);
+        let (was_online, after) = (self.client.is_online(), link.unsent());
+        // An empty kernel buffer takes bytes whether or not anyone is there. A full one drains only if they are.
+        let drained = was_held_up && after < before;
+        if drained {
+            self.client.handle_alive(now, socket);
+        }
+        if was_held_up || link.held_up {
+            self.client.handle_backlog(now, socket, after);
+        }
+        if drained || was_online != self.client.is_online() { Flow::Moved } else { flow }
+    }
+
+    /// Reads once from the non-blocking `stream`. Call it only after [`poll_event`](Self::poll_event) has returned `None`.
+    pub fn read_from(&mut self, now: Time, socket: SocketId, stream: &mut impl Read) -> Flow {
+        let Some(link) = self.links.get_mut(&socket) else { return Flow::Idle };
+        let flow = link.read_from(stream, &mut self.scratch);
+        if flow == Flow::Moved {
+            self.client.handle_alive(now, socket);
+        }
+        flow
+    }
+}
+
+impl Address {
+    fn of(url: &RelayUrl) -> Self {
+        match url.host().parse::<IpAddr>() {
+            Ok(ip) => Self::Ip(SocketAddr::new(ip, url.port())),
+            Err(_) => Self::Name(url.host().into(), url.port()),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+use std::collections::VecDeque;
+use std::io::{self, BufRead, ErrorKind, Write};
+use std::sync::{Arc, OnceLock};
+
+use hermes_relay_core::connection::Failure;
+use hermes_relay_core::host::{Pin, Route};
+use rustls::client::Resumption;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, OtherError, SignatureScheme};
+use rustls_platform_verifier::Verifier;
+
+/// The roots that a `wss` server's certificate must lead to: the system's, and any that are added.
+///
+/// The system's roots are loaded when the first `wss` route is dialled. Nothing turns verification off.
+#[derive(Clone, Default)]
+pub struct Trust {
+    extra_roots: Vec<CertificateDer<'static>>,
+    verifier: OnceLock<Result<Arc<Verifier>, Error>>,
+}
+
+/// The text holds no usable PEM certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it holds no PEM certificate, or a damaged one")]
+pub struct InvalidRoots;
+
+impl Trust {
+    /// The system's roots and the certificates in `pem`.
+    pub fn with_extra_roots(pem: &str) -> Result<Self, InvalidRoots> {
+        let roots = CertificateDer::pem_slice_iter(pem.trim_start_matches('\u{feff}').as_bytes());
+        let extra_roots = roots.collect::<Result<Vec<_>, _>>().ok().filter(|roots| !roots.is_empty());
+        Ok(Self { extra_roots: extra_roots.ok_or(InvalidRoots)?, verifier: OnceLock::new() })
+    }
+
+    fn config(&self, pin: Option<Pin>) -> Result<ClientConfig, Error> {
+        let provider: Arc<CryptoProvider> = Arc::new(aws_lc_rs::default_provider());
+        let load =
+            || Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&provider)).map(Arc::new);
+        let roots = self.verifier.get_or_init(load).clone()?;
+        let mut config = ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(Pinned { roots, pin }))
+            .with_no_client_auth();
+        // A resumed session shows no certificate, and every handshake has to.
+        config.resumption = Resumption::disabled();
+        Ok(config)
+    }
+}
+
+pub(crate) struct Tls(Box<ClientConnection>);
+
+impl Tls {
+    pub(crate) fn new(route: &Route, trust: &Trust) -> Result<Self, Failure> {
+        let name = ServerName::try_from(route.url.host().to_owned());
+        let name = name.map_err(|error| Failure::Unreachable(error.to_string()))?;
+        let connection =
+            trust.config(route.pin).and_then(|config| ClientConnection::new(Arc::new(config), name));
+        connection.map(Box::new).map(Self).map_err(|error| Failure::Untrusted(error.to_string()))
+    }
+
+    pub(crate) fn pin(&self) -> Option<Pin> {
+        pin_of(self.0.peer_certificates()?.first()?).ok()
+    }
+
+    pub(crate) fn decrypt(&mut self, mut records: &[u8], plain: &mut VecDeque<u8>) -> Result<(), Failure> {
+        while !records.is_empty() {
+            let taken = self.0.read_tls(&mut records).map_err(|error| Failure::Lost(error.to_string()))?;
+            let processed = self.0.process_new_packets();
+            let mut reader = self.0.reader();
+            while let Ok(chunk @ [_, ..]) = reader.fill_buf() {
+                let length = chunk.len();
+                plain.extend(chunk);
+                reader.consume(length);
+            }
+            if processed.map_err(|error| self.explain(error))?.peer_has_closed() || taken == 0 {
+                return Err(Failure::Lost("the relay hung up".into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Nothing of `plain` leaves before the server has passed its checks: rustls holds it until then.
+    pub(crate) fn encrypt(&mut self, plain: &mut VecDeque<u8>, stream: &mut impl Write) -> io::Result<()> {
+        loop {
+            let taken = self.0.writer().write(plain.as_slices().0)?;
+            plain.drain(..taken);
+            if !self.0.wants_write() {
+                return Ok(());
+            }
+            if self.0.write_tls(stream)? == 0 {
+                return Err(ErrorKind::WriteZero.into());
+            }
+        }
+    }
+
+    fn explain(&self, error: Error) -> Failure {
+        match error {
+            Error::Other(ref other) if let Some(cause) = other.0.downcast_ref::<Failure>() => cause.clone(),
+            Error::InvalidCertificate(why) => Failure::Untrusted(why.to_string()),
+            Error::InvalidMessage(_) if self.0.is_handshaking() => {
+                Failure::NotARelay("it does not speak TLS here; check wss:// against ws://".into())
+            }
+            error => Failure::Lost(error.to_string()),
+        }
+    }
+}
+
+/// Checks the chain and the name, and then the pin, inside the handshake that will carry the credential.
+#[derive(Debug)]
+struct Pinned {
+    roots: Arc<Verifier>,
+    pin: Option<Pin>,
+}
+
+impl ServerCertVerifier for Pinned {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let verified = self.roots.verify_server_cert(leaf, intermediates, name, ocsp, now)?;
+        match (self.pin, pin_of(leaf)?) {
+            (Some(pinned), found) if pinned != found => {
+                Err(OtherError(Arc::new(Failure::KeyChanged { pinned, found })).into())
+            }
+            _ => Ok(verified),
+        }
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.roots.verify_tls12_signature(message, certificate, signature)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        self.roots.verify_tls13_signature(message, certificate, signature)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.roots.supported_verify_schemes()
+    }
+}
+
+fn pin_of(certificate: &CertificateDer<'_>) -> Result<Pin, Error> {
+    let parsed = rustls::server::ParsedCertificate::try_from(certificate)?;
+    Ok(Pin::of(&parsed.subject_public_key_info()))
+}
