@@ -8,9 +8,12 @@ pub(crate) fn hostname() -> String {
     uname().nodename().to_string_lossy().into()
 }
 
-#[allow(unsafe_code)]
 pub(crate) fn user_name() -> String {
-    let uid = geteuid().as_raw();
+    name_of(geteuid().as_raw())
+}
+
+#[allow(unsafe_code)]
+pub(super) fn name_of(uid: u32) -> String {
     let mut entry = MaybeUninit::<libc::passwd>::uninit();
     let mut strings = vec![0; 16 * 1024];
     let mut found = std::ptr::null_mut();

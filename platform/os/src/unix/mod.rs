@@ -1,4 +1,5 @@
 //! The backend for Linux and macOS.
+
 pub(crate) mod cached;
 pub(crate) mod console;
 pub(crate) mod file_events;
@@ -7,6 +8,8 @@ pub(crate) mod identity;
 pub(crate) mod interrupt;
 pub(crate) mod ipc;
 pub(crate) mod notification;
+pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod process_table;
 pub(crate) mod signals;
+pub(crate) mod supervisor;

@@ -6,12 +6,16 @@ use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process, setsid};
 
-pub(crate) fn terminate(pid: u32) -> io::Result<()> {
-    send(pid, Signal::TERM)
+use crate::process::Force;
+
+pub(crate) const SHELL: &str = "bash";
+
+pub(crate) fn pass_command_line(shell: &mut Command, line: &str) {
+    shell.args(["-lc", "--", line]);
 }
 
-pub(crate) fn kill(pid: u32) -> io::Result<()> {
-    send(pid, Signal::KILL)
+pub(crate) fn send(pid: u32, force: Force) -> io::Result<()> {
+    Ok(kill_process(target(pid)?, signal_for(force))?)
 }
 
 #[allow(unsafe_code)]
@@ -25,7 +29,14 @@ pub(super) fn single(pid: u32) -> Option<Pid> {
     Pid::from_raw(i32::try_from(pid).ok()?)
 }
 
-fn send(pid: u32, signal: Signal) -> io::Result<()> {
+pub(super) fn target(pid: u32) -> io::Result<Pid> {
     let refused = || io::Error::new(io::ErrorKind::InvalidInput, format!("pid {pid} may not be signalled"));
-    Ok(kill_process(single(pid).filter(|pid| !pid.is_init()).ok_or_else(refused)?, signal)?)
+    single(pid).filter(|pid| !pid.is_init()).ok_or_else(refused)
+}
+
+pub(super) fn signal_for(force: Force) -> Signal {
+    match force {
+        Force::Ask => Signal::TERM,
+        Force::Kill => Signal::KILL,
+    }
 }

@@ -1,11 +1,22 @@
 //! Processes: finding, starting, ending and waiting for them.
 
+mod supervisor;
+mod table;
+
 use std::fs::File;
 use std::io;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+pub use supervisor::{Event, Exit, Stream, Supervisor};
+pub use table::{
+    Entry, Force, Identity, Listener, Transport, list, listeners, signal_tree, signal_with_tree,
+};
+
 use crate::sys;
+
+/// The program that interprets a command line.
+pub const SHELL: &str = sys::process::SHELL;
 
 /// A process that is running.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,12 +35,12 @@ pub fn describe(pid: u32) -> Option<Description> {
 
 /// Asks a process to exit. Ids 0 and 1 are refused.
 pub fn terminate(pid: u32) -> io::Result<()> {
-    sys::process::terminate(pid)
+    sys::process::send(pid, Force::Ask)
 }
 
 /// Ends a process with no chance to clean up. Ids 0 and 1 are refused.
 pub fn kill(pid: u32) -> io::Result<()> {
-    sys::process::kill(pid)
+    sys::process::send(pid, Force::Kill)
 }
 
 /// Blocks until the process has exited, and says whether it did within `timeout`. It need not be a child.
@@ -46,4 +57,9 @@ pub fn spawn_detached(mut command: Command, log: File) -> io::Result<Child> {
 /// Makes `command` start with no terminal, out of reach of Ctrl+C and of a closing window.
 pub fn detach(command: &mut Command) -> &mut Command {
     sys::process::detach(command)
+}
+
+/// Gives `shell`, a command for [`SHELL`], the arguments that make it run `line` in the user's environment.
+pub fn pass_command_line(shell: &mut Command, line: &str) {
+    sys::process::pass_command_line(shell, line);
 }
