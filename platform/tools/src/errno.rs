@@ -11,6 +11,11 @@ pub(crate) fn describe(error: &io::Error, verb: &str, path: &Path) -> ToolError 
     if let Some(own) = error.get_ref().and_then(|inner| inner.downcast_ref::<ToolError>()) {
         return own.clone();
     }
+    ToolError(format!("{}, {verb} '{}'", name_and_text(error), path.display()))
+}
+
+/// `ESRCH: no such process`.
+pub(crate) fn name_and_text(error: &io::Error) -> String {
     let name = hermes_relay_os::fs::errno_name(error).unwrap_or(match error.kind() {
         ErrorKind::NotFound => "ENOENT",
         ErrorKind::PermissionDenied => "EACCES",
@@ -22,7 +27,7 @@ pub(crate) fn describe(error: &io::Error, verb: &str, path: &Path) -> ToolError 
     });
     let text = error.to_string();
     let text = text.split_once(" (os error").map_or(text.clone(), |(text, _)| text.to_lowercase());
-    ToolError(format!("{name}: {text}, {verb} '{}'", path.display()))
+    format!("{name}: {text}")
 }
 
 /// Turns a system error into a tool's: `File::open(path).at("open", path)?`.

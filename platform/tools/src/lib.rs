@@ -16,5 +16,6 @@ mod workers;
 
 pub use call::{Call, Cancel};
 pub use machine::LocalMachine;
+pub use programs::{EditError, edit_text, keep, stop_jobs};
 pub use toolbox::{Setup, Toolbox};
 pub use workers::Workers;

@@ -37,11 +37,12 @@ impl Toolbox {
     /// Every desktop tool that this machine can serve, in the order that they are advertised.
     pub fn standard(setup: &Setup) -> Self {
         let mut toolbox = Self::default();
+        let spawner = programs::Spawner::new(setup);
         files::add_editing(&mut toolbox);
-        programs::add_commands(&mut toolbox, setup);
+        programs::add_commands(&mut toolbox, &spawner);
         files::add_transfer(&mut toolbox);
         desktop::add(&mut toolbox);
-        programs::add_editor_and_devices(&mut toolbox, setup);
+        programs::add_editor_and_devices(&mut toolbox, &spawner);
         toolbox
     }
 

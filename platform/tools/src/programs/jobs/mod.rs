@@ -1,0 +1,123 @@
+//! The tools for jobs.
+
+mod folder;
+mod log;
+mod record;
+
+use std::path::Path;
+use std::time::Duration;
+
+pub(crate) use folder::Jobs;
+use hermes_relay_core::tools::ToolError;
+use hermes_relay_core::tools::jobs::{
+    Background, JobCancel, JobList, JobLogs, JobStart, JobStatus, SpawnDetached,
+};
+use hermes_relay_os::process::Force;
+pub(crate) use log::Log;
+pub(crate) use record::{Logs, NewJob, Origin, Record, now_ms};
+use serde_json::{Value, json};
+
+use self::folder::Folder;
+use super::keeper::protocol::{Manner, Order, Report};
+use super::output::{BUDGET, rows_that_fit};
+use super::spawner::Spawner;
+use super::{commands, processes};
+use crate::Call;
+
+/// How long a cancel waits for the job's end to be recorded, so that a status right after it is final.
+const SETTLING: Duration = Duration::from_millis(500);
+
+/// Kills every running job in `jobs_dir` with all that it started, and returns how many jobs that was.
+///
+/// It needs no client to be running, and one job that cannot be read or killed does not spare the others.
+pub fn stop_jobs(jobs_dir: &Path) -> usize {
+    let jobs = Jobs::at(jobs_dir).all().unwrap_or_default();
+    jobs.iter().filter(|job| job.signal(Force::Kill) == Ok(true)).count()
+}
+
+pub(super) fn start(spawner: &Spawner, tool: &JobStart, call: &Call<'_>) -> Result<Value, ToolError> {
+    let (folder, mut result) = begin(spawner, &tool.0, Logs::Separate, call)?;
+    result["log_paths"] = log_paths(&folder, Logs::Separate);
+    Ok(result)
+}
+
+pub(super) fn spawn_detached(
+    spawner: &Spawner,
+    tool: &SpawnDetached,
+    call: &Call<'_>,
+) -> Result<Value, ToolError> {
+    let (folder, mut result) = begin(spawner, &tool.0, Logs::Combined, call)?;
+    result["log_path"] = folder.log("stdout", Logs::Combined).to_string_lossy().into();
+    result["detached"] = true.into();
+    Ok(result)
+}
+
+pub(super) fn status(spawner: &Spawner, tool: &JobStatus, _: &Call<'_>) -> Result<Value, ToolError> {
+    let job = spawner.jobs.folder(&tool.0).read()?;
+    let mut result = json!(job);
+    result["log_paths"] = log_paths(&job.folder, job.meta.logs());
+    Ok(result)
+}
+
+pub(super) fn logs(spawner: &Spawner, tool: &JobLogs, _: &Call<'_>) -> Result<Value, ToolError> {
+    // The state is read first: a job that had ended by then has all of its output in the logs.
+    let job = spawner.jobs.folder(&tool.id).read()?;
+    let mut result = json!({"job_id": tool.id, "state": job.state});
+    if job.meta.ended_at_ms.is_some() {
+        result["exit_code"] = job.meta.exit_code.into();
+    }
+    for &stream in tool.streams {
+        let path = job.folder.log(stream, job.meta.logs());
+        result[stream] = log::window(&path, tool.offset, tool.limit, BUDGET / tool.streams.len())?;
+    }
+    Ok(result)
+}
+
+pub(super) fn cancel(spawner: &Spawner, tool: &JobCancel, call: &Call<'_>) -> Result<Value, ToolError> {
+    let job = spawner.jobs.folder(&tool.id).read()?;
+    let mut result = json!({"job_id": tool.id, "ok": false, "signaled": null, "already_exited": false});
+    match job.signal(processes::force(tool.force)) {
+        Ok(true) => {
+            job.await_end(SETTLING.min(call.time_left()));
+            result["ok"] = true.into();
+            result["signaled"] = if tool.force { "KILL" } else { "TERM" }.into();
+        }
+        Ok(false) => result["already_exited"] = true.into(),
+        Err(error) => result["error"] = error.0.into(),
+    }
+    Ok(result)
+}
+
+pub(super) fn list(spawner: &Spawner, tool: &JobList, _: &Call<'_>) -> Result<Value, ToolError> {
+    let mut jobs = spawner.jobs.all()?;
+    jobs.retain(|job| job.meta.started_at_ms >= tool.since_ms && tool.state.is_none_or(|is| is == job.state));
+    jobs.sort_by_key(|job| std::cmp::Reverse(job.meta.started_at_ms));
+    let listed = rows_that_fit(jobs.iter(), tool.limit);
+    Ok(json!({"jobs": listed, "count": listed.len(), "truncated": listed.len() < jobs.len()}))
+}
+
+fn begin(
+    spawner: &Spawner,
+    Background { command, id }: &Background,
+    logs: Logs,
+    call: &Call<'_>,
+) -> Result<(Folder, Value), ToolError> {
+    let (launch, origin) = commands::in_shell(command, call)?;
+    let mut result = json!({"command": origin.command, "cwd": origin.cwd, "shell": origin.shell});
+    let job = spawner.jobs.plan(id.clone(), origin, logs);
+    let folder = spawner.jobs.folder(job.id());
+    let manner = Manner::Job { job, stdin: command.stdin.clone() };
+    let Report::Started(started) = spawner.order(&Order { launch, manner }, call)? else {
+        unreachable!("a keeper reports that a job started");
+    };
+    folder.kill_if_unwanted(call)?;
+    result["job_id"] = folder.id.as_str().into();
+    result["pid"] = started.pid.into();
+    result["started_at_ms"] = started.at_ms.into();
+    Ok((folder, result))
+}
+
+fn log_paths(folder: &Folder, logs: Logs) -> Value {
+    let path = |stream| folder.log(stream, logs).to_string_lossy().into_owned();
+    json!({"stdout": path("stdout"), "stderr": path(if logs == Logs::Combined { "stdout" } else { "stderr" })})
+}

@@ -1,0 +1,140 @@
+//! The one way that a tool starts a program.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use hermes_relay_core::plan::Place;
+use hermes_relay_core::secret;
+use hermes_relay_core::tools::{Tool, ToolError};
+use hermes_relay_os::process::{self, Force};
+use serde::Serialize;
+
+use super::jobs::Jobs;
+use super::keeper::protocol::{Order, Ran, Report};
+use crate::errno::At;
+use crate::{Call, Setup, Toolbox};
+
+/// How many keepers may wait for an order.
+const MOST_IDLE: usize = 4;
+const NO_PANIC: &str = "nothing panics under a spawner's locks";
+
+/// A command for `program` that inherits no credential. Every child starts from one of these.
+pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    // Any change makes a spawn copy the whole environment, and a keeper's is clean already.
+    for name in secret::VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some()) {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// The program called `name` on the `PATH`. Relative entries would lead wherever the agent works, and do not count.
+pub(crate) fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH")?;
+    let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
+    which::which_in_global(name, std::env::join_paths(folders).ok()).ok()?.next()
+}
+
+/// Like [`on_path`], for a program that a call cannot do without.
+pub(crate) fn required(name: &str) -> Result<PathBuf, ToolError> {
+    on_path(name).ok_or_else(|| ToolError(format!("spawn failed: ENOENT: {name} is not on PATH; install it")))
+}
+
+/// Where a program is to run. A failed spawn would not say whether this or the program was missing.
+pub(crate) fn directory(call: &Call<'_>, cwd: &Place) -> Result<OsString, ToolError> {
+    let path = call.path(cwd);
+    path.join(".").metadata().at("chdir", path)?;
+    Ok(path.into())
+}
+
+/// Hands orders to keepers, and holds on to those that can take another.
+pub(crate) struct Spawner {
+    pub(super) jobs: Jobs,
+    keeper: Vec<OsString>,
+    idle: Mutex<Vec<Keeper>>,
+}
+
+struct Keeper {
+    pid: u32,
+    orders: ChildStdin,
+    reports: BufReader<ChildStdout>,
+}
+
+impl Spawner {
+    pub(crate) fn new(setup: &Setup) -> Arc<Self> {
+        Arc::new(Self { jobs: Jobs::at(&setup.jobs), keeper: setup.keeper.clone(), idle: Mutex::default() })
+    }
+
+    /// Adds a tool whose executor needs the spawner.
+    pub(super) fn add<T: Tool, R: Serialize>(
+        self: &Arc<Self>,
+        toolbox: &mut Toolbox,
+        execute: impl Fn(&Self, &T, &Call<'_>) -> Result<R, ToolError> + Send + Sync + 'static,
+    ) {
+        let spawner = Arc::clone(self);
+        toolbox.add(move |tool: &T, call: &Call<'_>| execute(&spawner, tool, call));
+    }
+
+    /// Has a keeper carry out `order`, and returns [`Report::Started`] or [`Report::Ran`].
+    pub(super) fn order(&self, order: &Order, call: &Call<'_>) -> Result<Report, ToolError> {
+        loop {
+            call.check()?;
+            let waiting = self.idle.lock().expect(NO_PANIC).pop();
+            let is_new = waiting.is_none();
+            let mut keeper = waiting.map_or_else(|| self.start_keeper(), Ok)?;
+            if order.write(&mut keeper.orders).is_err() && !is_new {
+                continue;
+            }
+            match self.await_report(keeper, call)? {
+                Report::Retired => {}
+                Report::Failed(reason) => return Err(ToolError(reason)),
+                report => return Ok(report),
+            }
+        }
+    }
+
+    fn await_report(&self, keeper: Keeper, call: &Call<'_>) -> Result<Report, ToolError> {
+        let Keeper { pid, orders, mut reports } = keeper;
+        let orders = Arc::new(Mutex::new(Some(orders)));
+        let hang_up = Arc::clone(&orders);
+        call.cancel.on_cancel(move || *hang_up.lock().expect(NO_PANIC) = None);
+        let report = Report::read(&mut reports);
+        let orders = orders.lock().expect(NO_PANIC).take();
+        match (&report, orders) {
+            (Ok(Report::Ran(Ran { reusable: true, .. })), Some(orders)) => {
+                let mut idle = self.idle.lock().expect(NO_PANIC);
+                idle.push(Keeper { pid, orders, reports });
+                if idle.len() > MOST_IDLE {
+                    idle.remove(0);
+                }
+            }
+            // If the keeper was killed, nothing else will end its command.
+            (Err(_), _) => _ = process::signal_tree(pid, Force::Kill),
+            _ => {}
+        }
+        report.map_err(|_| {
+            let ended = "the process that supervises the command was ended, and the command with it";
+            call.check().err().unwrap_or_else(|| ToolError::new(ended))
+        })
+    }
+
+    fn start_keeper(&self) -> Result<Keeper, ToolError> {
+        let (program, arguments) = self.keeper.split_first().ok_or_else(|| {
+            ToolError::new("spawn failed: this client was set up with no program to supervise commands")
+        })?;
+        let start = || -> io::Result<Keeper> {
+            let mut keeper = command(program);
+            keeper.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            let mut child = keeper.spawn()?;
+            let (orders, reports) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
+            let pid = child.id();
+            thread::Builder::new().name("reaper".into()).spawn(move || child.wait())?;
+            Ok(Keeper { pid, orders, reports: BufReader::new(reports) })
+        };
+        start().at("run", Path::new(program)).map_err(|error| ToolError(format!("spawn failed: {error}")))
+    }
+}
