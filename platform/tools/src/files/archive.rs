@@ -100,6 +100,13 @@ impl Reader<'_, '_> {
         let mut archive = tar::Archive::new(Rationed { inner: Checked(inner, self.check), left: &left });
         for item in archive.entries()? {
             let mut item = item?;
+            let is_sparse = |field: io::Result<tar::PaxExtension<'_>>| {
+                field.is_ok_and(|field| field.key_bytes().starts_with(b"GNU.sparse."))
+            };
+            if item.header().entry_type().is_file() && item.pax_extensions()?.is_some_and(|mut all| all.any(is_sparse)) {
+                // The library would extract the map of its holes as the content.
+                return Err(io::Error::other("it holds a sparse file in the pax format"));
+            }
             let link = || io::Result::Ok(item.link_name()?.unwrap_or_default().into_owned());
             let content = match item.header().entry_type() {
                 // `git archive` starts with one, to record the commit.

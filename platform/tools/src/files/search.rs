@@ -1,8 +1,8 @@
+use std::ffi::OsStr;
 use std::io::{self, BufReader, Read};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
@@ -29,9 +29,6 @@ const LONGEST_LINE: usize = 16 << 20;
 /// How many files a thread takes at a time.
 const BATCH: usize = 32;
 
-/// A search stops this long before its deadline, so that what it has found is still sent.
-const WIND_DOWN: Duration = Duration::from_millis(250);
-
 #[derive(Default, Serialize)]
 pub(super) struct Matches {
     matches: Vec<Match>,
@@ -52,32 +49,8 @@ pub(super) fn search_files(args: &SearchFiles, call: &Call<'_>) -> Result<Matche
     let regex = if args.content { line_regex(&args.pattern) } else { glob_regex(&args.pattern) };
     let regex = regex.map_err(|error| ToolError(format!("invalid pattern: {error}")))?;
     let search = Search { call, opener: Opener::new(call), limit: args.max_results, ended: false.into() };
-    let mut files = search.files(root)?;
-    let mut found = Matches::default();
-    if args.content {
-        let batches = std::iter::from_fn(|| {
-            Some(files.by_ref().take(BATCH).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
-        });
-        let search = &search;
-        let mapper = || {
-            let (regex, mut searcher) = (regex.clone(), searcher());
-            move |batch: Vec<PathBuf>| search.lines(&batch, &regex, &mut searcher)
-        };
-        ordered::map(batches, mapper, |batch| {
-            found.append(batch, search.limit);
-            search.ended.fetch_or(found.truncated, Ordering::Relaxed);
-            if found.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-    } else {
-        let is_match = |text: &std::ffi::OsStr| regex.is_match(text.as_encoded_bytes()) == Ok(true);
-        let is_named = |path: &PathBuf| {
-            path.file_name().is_some_and(is_match)
-                || path.strip_prefix(root).is_ok_and(|relative| is_match(relative.as_os_str()))
-        };
-        files
-            .filter(is_named)
-            .all(|path| found.push(Match::Name(path.to_string_lossy().into()), search.limit));
-    }
+    let files = search.files(root)?;
+    let mut found = if args.content { search.by_content(files, &regex) } else { search.by_name(files, &regex, root) };
     if call.cancel.is_cancelled() {
         return Err(ToolError::aborted());
     }
@@ -120,6 +93,35 @@ impl Search<'_> {
         }))
     }
 
+    fn by_name(&self, files: impl Iterator<Item = PathBuf>, glob: &RegexMatcher, root: &Path) -> Matches {
+        let is_match = |text: &OsStr| glob.is_match(text.as_encoded_bytes()) == Ok(true);
+        let mut named = files.filter(|path| {
+            path.file_name().is_some_and(is_match)
+                || path.strip_prefix(root).is_ok_and(|relative| is_match(relative.as_os_str()))
+        });
+        let mut found = Matches::default();
+        named.all(|path| found.push(Match::Name(path.to_string_lossy().into()), self.limit));
+        found
+    }
+
+    fn by_content(&self, mut files: impl Iterator<Item = PathBuf> + Send, regex: &RegexMatcher) -> Matches {
+        let batches = std::iter::from_fn(|| {
+            Some(files.by_ref().take(BATCH).collect::<Vec<_>>()).filter(|batch| !batch.is_empty())
+        });
+        let mapper = || {
+            // A clone has its own scratch space, so the threads do not contend for one.
+            let (regex, mut searcher) = (regex.clone(), searcher());
+            move |batch: Vec<PathBuf>| self.lines(&batch, &regex, &mut searcher)
+        };
+        let mut found = Matches::default();
+        ordered::map(batches, mapper, |batch| {
+            found.append(batch, self.limit);
+            self.ended.fetch_or(found.truncated, Ordering::Relaxed);
+            if found.truncated { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        found
+    }
+
     fn lines(&self, files: &[PathBuf], regex: &RegexMatcher, searcher: &mut Searcher) -> Matches {
         let mut found = Matches::default();
         for path in files {
@@ -139,7 +141,7 @@ impl Search<'_> {
     }
 
     fn check(&self) -> Result<(), ToolError> {
-        if self.call.cancel.is_cancelled() || self.call.time_left() < WIND_DOWN {
+        if self.call.check().is_err() {
             self.ended.store(true, Ordering::Relaxed);
         }
         if self.ended.load(Ordering::Relaxed) { Err(ToolError::aborted()) } else { Ok(()) }

@@ -2,5 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod archives;
 mod bench;
+mod copying;
+mod guards;
 mod reading;
+mod searching;
+mod writing;

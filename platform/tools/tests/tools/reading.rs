@@ -155,11 +155,12 @@ fn long_work_stops_when_it_is_cancelled_or_out_of_time() {
     let mut bench = Bench::new();
     File::create(bench.path("huge")).unwrap().set_len(1 << 40).unwrap();
 
+    bench.put("out/huge.zip", "old");
     let ticket = bench.start("zip", json!({ "source": "huge", "dest": "out/huge.zip" }));
-    bench
-        .run_until(|bench| fs::read_dir(bench.path("out")).is_ok_and(|mut entries| entries.next().is_some()));
+    bench.run_until(|bench| fs::read_dir(bench.path("out")).unwrap().count() == 2);
     assert_fails(bench.cancel(ticket), "aborted");
-    assert_eq!(fs::read_dir(bench.path("out")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(bench.path("out")).unwrap().count(), 1);
+    assert_eq!(bench.text("out/huge.zip"), "old");
 
     bench.restart(RELAY_WAIT / 10);
     assert_fails(bench.call("checksum", json!({ "path": "huge" })), "aborted");

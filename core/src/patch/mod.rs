@@ -4,6 +4,9 @@
 //! applies where it does match, if there is exactly one such place. The work is done on bytes, and the
 //! file keeps its line endings and its byte-order mark.
 
+#[cfg(test)]
+mod tests;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
