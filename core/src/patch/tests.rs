@@ -14,7 +14,8 @@ fn refusal(file: &str, diff: &str) -> String {
 
 /// Few distinct lines, so that files share many, and most of them look like a diff's own syntax.
 fn file() -> impl Strategy<Value = String> {
-    let texts = ["", "a", "b", " ", "-- a", "++ b", "@@ -1 +1 @@", "\\ No", "diff --git a b", "\u{feff}a", "\r"];
+    let texts =
+        ["", "a", "b", " ", "-- a", "++ b", "@@ -1 +1 @@", "\\ No", "diff --git a b", "\u{feff}a", "\r"];
     let line = (prop::sample::select(texts.to_vec()), prop::sample::select(vec!["\n", "\n", "\r\n", ""]));
     prop::collection::vec(line, 0..24).prop_map(|lines| lines.iter().flat_map(|&(a, b)| [a, b]).collect())
 }

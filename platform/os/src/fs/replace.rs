@@ -111,3 +111,36 @@ fn stage(
     new.file().write_all(content)?;
     commit(new)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::fs::Status;
+
+    #[test]
+    fn a_private_write_tightens_the_mode_and_goes_through_a_link() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        fs::write(root.join("real"), "old").unwrap();
+        Dir::open(&root).unwrap().link("link".as_ref(), "real".as_ref()).unwrap();
+
+        write_private(&root.join("link"), b"new").unwrap();
+
+        assert_eq!(fs::read(root.join("real")).unwrap(), b"new");
+        assert_eq!(Status::at(&root.join("real")).unwrap().permissions, 0o600);
+    }
+
+    #[test]
+    fn a_write_that_fails_leaves_the_old_entry_and_no_temporary_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("taken");
+        fs::create_dir(&path).unwrap();
+
+        assert_eq!(write(&path, b"new").unwrap_err().kind(), ErrorKind::IsADirectory);
+
+        assert!(path.is_dir());
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

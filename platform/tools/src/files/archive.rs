@@ -103,7 +103,9 @@ impl Reader<'_, '_> {
             let is_sparse = |field: io::Result<tar::PaxExtension<'_>>| {
                 field.is_ok_and(|field| field.key_bytes().starts_with(b"GNU.sparse."))
             };
-            if item.header().entry_type().is_file() && item.pax_extensions()?.is_some_and(|mut all| all.any(is_sparse)) {
+            if item.header().entry_type().is_file()
+                && item.pax_extensions()?.is_some_and(|mut all| all.any(is_sparse))
+            {
                 // The library would extract the map of its holes as the content.
                 return Err(io::Error::other("it holds a sparse file in the pax format"));
             }

@@ -50,7 +50,8 @@ pub(super) fn search_files(args: &SearchFiles, call: &Call<'_>) -> Result<Matche
     let regex = regex.map_err(|error| ToolError(format!("invalid pattern: {error}")))?;
     let search = Search { call, opener: Opener::new(call), limit: args.max_results, ended: false.into() };
     let files = search.files(root)?;
-    let mut found = if args.content { search.by_content(files, &regex) } else { search.by_name(files, &regex, root) };
+    let mut found =
+        if args.content { search.by_content(files, &regex) } else { search.by_name(files, &regex, root) };
     if call.cancel.is_cancelled() {
         return Err(ToolError::aborted());
     }

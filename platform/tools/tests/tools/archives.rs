@@ -74,7 +74,10 @@ fn a_tree_survives_zip_and_unzip() {
 
     let sum = bench.call("checksum", json!({ "path": "new/tree.zip" })).unwrap();
     let (dest, size, sha256) = (&sum["path"], &sum["size_bytes"], &sum["hash"]);
-    assert_eq!(packed, json!({ "ok": true, "dest": dest, "size_bytes": size, "sha256": sha256, "impl": "native" }));
+    assert_eq!(
+        packed,
+        json!({ "ok": true, "dest": dest, "size_bytes": size, "sha256": sha256, "impl": "native" })
+    );
     assert!(size.as_u64() < Some(100_000));
     assert_eq!(unpacked, Ok(json!({ "ok": true, "dest": bench.path("out"), "impl": "native" })));
     assert_planted(&bench.path("out/tree"));
@@ -109,7 +112,9 @@ fn a_zip_that_cannot_be_made_leaves_the_old_one() {
 #[test]
 fn the_format_is_told_by_content_and_existing_files_are_replaced() {
     let items = [(Regular, "./a/b", "new")];
-    for archive in [zip_of(&items), zip_of(&[(Regular, "a\\b", "new")]), tar_of(&items), gzip(&tar_of(&items))] {
+    for archive in
+        [zip_of(&items), zip_of(&[(Regular, "a\\b", "new")]), tar_of(&items), gzip(&tar_of(&items))]
+    {
         let mut bench = Bench::new();
         bench.put("out/a/b", "old");
         extract(&mut bench, &archive).unwrap();
@@ -139,7 +144,10 @@ fn an_archive_that_reaches_outside_is_refused_whole() {
         let items = [&[(Regular, "first", "")], case].concat();
         for archive in [tar_of(&items), zip_of(&items)] {
             let error = extract(&mut bench, &archive).unwrap_err();
-            assert!(error.starts_with("unsafe archive") || error.contains("through a link"), "{case:?}: {error}");
+            assert!(
+                error.starts_with("unsafe archive") || error.contains("through a link"),
+                "{case:?}: {error}"
+            );
             assert_eq!(fs::read_dir(&bench.project).unwrap().count(), 1, "{case:?}");
         }
     }
@@ -207,6 +215,32 @@ fn a_zip_entry_that_lies_about_its_size_or_is_damaged_replaces_nothing() {
 }
 
 #[test]
+fn an_encrypted_entry_or_an_unknown_method_extracts_nothing() {
+    let mut bench = Bench::new();
+    let plain = zip_of(&[(Regular, "a", "first"), (Regular, "b", "second")]);
+    let last = |mark: &[u8]| plain.windows(4).rposition(|bytes| bytes == mark).unwrap();
+    let (index, local) = (last(b"PK\x01\x02"), last(b"PK\x03\x04"));
+
+    // The flags and then the method, where 12 is bzip2.
+    for (offset, value, words) in [(0, 1, "Password"), (2, 12, "not supported")] {
+        let mut archive = plain.clone();
+        (archive[index + 8 + offset], archive[local + 6 + offset]) = (value, value);
+        assert_fails(extract(&mut bench, &archive), words);
+        assert!(!bench.path("out").exists());
+    }
+}
+
+#[test]
+fn directories_that_names_only_imply_count_towards_the_limit() {
+    let mut bench = Bench::new();
+    let names: Vec<_> = (0..1000).map(|index| format!("{index}/{}a", "0123456789/".repeat(300))).collect();
+    let items: Vec<_> = names.iter().map(|name| (Regular, name.as_str(), "")).collect();
+
+    assert_fails(extract(&mut bench, &zip_of(&items)), "too many entries");
+    assert!(!bench.path("out").exists());
+}
+
+#[test]
 fn what_is_no_archive_or_is_cut_short_is_named_and_extracts_nothing() {
     let mut bench = Bench::new();
     let text = "text ".repeat(1000);
@@ -214,7 +248,9 @@ fn what_is_no_archive_or_is_cut_short_is_named_and_extracts_nothing() {
     let (tar, zip) = (tar_of(&items), zip_of(&items));
     let packed = gzip(&tar);
 
-    for archive in [b"", text.as_bytes(), &gzip(text.as_bytes()), &tar[..2000], &zip[..60], &packed[..packed.len() - 4]] {
+    for archive in
+        [b"", text.as_bytes(), &gzip(text.as_bytes()), &tar[..2000], &zip[..60], &packed[..packed.len() - 4]]
+    {
         assert_fails(extract(&mut bench, archive), "as a zip, tar or tar.gz archive: ");
         assert!(!bench.path("out").exists());
     }
@@ -244,7 +280,9 @@ fn what_tar_writes_is_extracted_as_it_was() {
     fs::hard_link(bench.put(&long, "long"), bench.path("more/same")).unwrap();
     run(&bench, "truncate -s 3M more/sparse; echo end >> more/sparse");
 
-    for (index, options) in ["--format=gnu -S", "--format=pax", "--format=pax -S", "-z"].into_iter().enumerate() {
+    for (index, options) in
+        ["--format=gnu -S", "--format=pax", "--format=pax -S", "-z"].into_iter().enumerate()
+    {
         run(&bench, &format!("tar {options} -cf archive ./tree more"));
         let reply = bench.call("unzip", json!({ "source": "archive", "dest": format!("out{index}") }));
         if options == "--format=pax -S" {

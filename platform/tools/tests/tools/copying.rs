@@ -18,7 +18,10 @@ pub(crate) fn plant(bench: &Bench) {
     fs::create_dir(bench.path("tree/hollow")).unwrap();
     symlink("../empty", bench.path("tree/bin/link")).unwrap();
     for name in ["tree/bin/run", "tree/bin"] {
-        File::open(bench.path(name)).unwrap().set_modified(UNIX_EPOCH + Duration::from_secs(LONG_AGO)).unwrap();
+        File::open(bench.path(name))
+            .unwrap()
+            .set_modified(UNIX_EPOCH + Duration::from_secs(LONG_AGO))
+            .unwrap();
     }
 }
 
@@ -80,7 +83,8 @@ fn files_and_directories_do_not_replace_each_other() {
     let mut bench = Bench::new();
     bench.put("files/a", "");
     bench.put("folders/a/b", "");
-    let mut copy = |from, to| bench.call("copy_directory", json!({ "source": from, "dest": to, "overwrite": true }));
+    let mut copy =
+        |from, to| bench.call("copy_directory", json!({ "source": from, "dest": to, "overwrite": true }));
 
     assert_fails(copy("files", "folders"), "EISDIR: ");
     assert_fails(copy("folders", "files"), "ENOTDIR: ");

@@ -98,7 +98,10 @@ fn no_copy_or_archive_brings_in_the_clients_own_state() {
     bench.put("forged.tar", tar_of(&[(Regular, "first", ""), (Regular, TOKENS, "forged")]));
     bench.put("link.tar", tar_of(&[(Symlink, ".hermes", "elsewhere")]));
 
-    assert_fails(bench.call("copy_directory", json!({ "source": "forged", "dest": "~", "overwrite": true })), OURS);
+    assert_fails(
+        bench.call("copy_directory", json!({ "source": "forged", "dest": "~", "overwrite": true })),
+        OURS,
+    );
     assert_fails(bench.call("unzip", json!({ "source": "forged.tar", "dest": "~" })), OURS);
     assert_fails(bench.call("unzip", json!({ "source": "link.tar", "dest": "~" })), "would redirect");
 
@@ -159,7 +162,11 @@ fn without_leave_to_run_commands_what_is_run_later_needs_approval() {
 
     for (tool, args, written) in [
         ("write_file", json!({ "path": "innocent", "content": "x" }), "../home/.bashrc"),
-        ("write_file", json!({ "path": "~/.local/bin/ls", "content": "x", "create_dirs": true }), "../home/.local/bin"),
+        (
+            "write_file",
+            json!({ "path": "~/.local/bin/ls", "content": "x", "create_dirs": true }),
+            "../home/.local/bin",
+        ),
         ("copy_directory", json!({ "source": "from", "dest": "to" }), "to/.git/hooks/pre-commit"),
         ("unzip", json!({ "source": "a.tar", "dest": "~" }), "../home/.config/autostart/a.desktop"),
     ] {

@@ -18,7 +18,8 @@ fn search(bench: &mut Bench, args: Value) -> (Vec<String>, bool) {
 fn a_match_has_its_path_line_and_text_whatever_the_line_endings_or_mark() {
     let mut bench = Bench::new();
     let utf16: Vec<u8> = "\u{feff}x\nfn b()\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let paths = [bench.put("a", "\u{feff}fn a()\r\nx\r\n"), bench.put("b/c", utf16), bench.put("d", "\n\nFN d()")];
+    let paths =
+        [bench.put("a", "\u{feff}fn a()\r\nx\r\n"), bench.put("b/c", utf16), bench.put("d", "\n\nFN d()")];
 
     assert_eq!(
         bench.call("search_files", json!({ "pattern": r"(?i)^fn \w\(\)$" })),
@@ -58,7 +59,8 @@ fn the_first_matches_by_name_are_returned_and_truncated_means_that_there_are_mor
 
     for (pattern, content) in [("needle", true), ("*", false)] {
         for limit in [1, 32, 100, 499, 500, 501] {
-            let found = search(&mut bench, json!({ "pattern": pattern, "content": content, "max_results": limit }));
+            let found =
+                search(&mut bench, json!({ "pattern": pattern, "content": content, "max_results": limit }));
             assert_eq!(found, (names[..limit.min(500)].to_vec(), limit < 500));
         }
     }
@@ -109,6 +111,9 @@ fn a_glob_matches_the_base_name_or_the_relative_path() {
 fn a_bad_pattern_or_a_missing_root_is_an_error() {
     let mut bench = Bench::new();
     assert_fails(bench.call("search_files", json!({ "pattern": "*.rs" })), "invalid pattern: ");
-    assert_fails(bench.call("search_files", json!({ "pattern": "(a{1000}){1000}{1000}" })), "invalid pattern: ");
+    assert_fails(
+        bench.call("search_files", json!({ "pattern": "(a{1000}){1000}{1000}" })),
+        "invalid pattern: ",
+    );
     assert_fails(bench.call("search_files", json!({ "pattern": "a", "cwd": "missing" })), "ENOENT: ");
 }

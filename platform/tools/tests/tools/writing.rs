@@ -108,7 +108,10 @@ fn a_patch_applies_whole_or_not_at_all() {
     let diff = |last: &str| format!("--- x\n+++ y\n@@ -1 +1 @@\n-1\n+one\n@@ -3 +3 @@\n-{last}\n+three\n");
 
     let refused = bench.call("patch", json!({ "path": "a", "patch": diff("4") }));
-    assert_eq!(refused, Err("patch did not apply cleanly: hunk @@ -3,1 @@ context mismatch at line 3".into()));
+    assert_eq!(
+        refused,
+        Err("patch did not apply cleanly: hunk @@ -3,1 @@ context mismatch at line 3".into())
+    );
     assert_eq!(bench.text("a"), "1\n2\n3\n");
 
     let applied = bench.call("patch", json!({ "path": "a", "patch": diff("3") }));
@@ -142,8 +145,12 @@ fn the_user_can_approve_edit_or_reject_a_patch() {
         (Answer::Reject(Some("not now".into())), Err("patch rejected: not now"), "a\n"),
     ] {
         bench.put("a", "a\n");
-        let reply = bench.call_asking("patch", json!({ "path": "a", "patch": "@@ -1 +1 @@\n-a\n+b\n" }), |_| answer);
-        assert_eq!(reply.map(|result| result["approved"].clone()), outcome.map(Into::into).map_err(Into::into));
+        let reply =
+            bench.call_asking("patch", json!({ "path": "a", "patch": "@@ -1 +1 @@\n-a\n+b\n" }), |_| answer);
+        assert_eq!(
+            reply.map(|result| result["approved"].clone()),
+            outcome.map(Into::into).map_err(Into::into)
+        );
         assert_eq!(bench.text("a"), content);
     }
 }
@@ -173,7 +180,10 @@ fn what_diff_and_git_print_turns_one_file_into_the_other() {
     let texts = ["", "a", "b", "c", " ", "-- a", "++ b", "@@ -1 +1 @@", "\\ No", "\u{feff}é", "fn x() {"];
     let mut file = || -> String {
         let endings = *random.choice(&[["\n"; 3], ["\r\n"; 3], ["\n", "\r\n", ""]]).unwrap();
-        (0..random.usize(..30)).flat_map(|_| [random.choice(texts), random.choice(endings)]).flatten().collect()
+        (0..random.usize(..30))
+            .flat_map(|_| [random.choice(texts), random.choice(endings)])
+            .flatten()
+            .collect()
     };
     for _ in 0..100 {
         let (old, new) = (file(), file());
