@@ -12,6 +12,7 @@ use hermes_relay_core::{limits, text};
 use jiff::tz::TimeZone;
 use tar::EntryType;
 use zip::read::ZipFile;
+use zip::result::ZipError;
 use zip::{ExtraField, ZipArchive};
 
 use super::entry::{Content, Entry, Tally};
@@ -32,9 +33,10 @@ pub(super) fn read(file: &File, path: &Path, check: Check<'_>, visit: Visit<'_>)
     let mut reader = Reader { check, visit, tally: Tally::default(), expanded: 0 };
     reader.read(file).map_err(|error| {
         error.downcast().unwrap_or_else(|error| {
-            // The tar library quotes the bytes that it could not parse.
+            // After a colon the tar library quotes the bytes that it could not parse, and errors are logged.
+            let is_zip = error.get_ref().is_some_and(|inner| inner.is::<ZipError>());
             let (path, error) = (path.display(), error.to_string());
-            let reason = text::shorten(error.split(':').next().unwrap_or_default(), 200);
+            let reason = error.split_once(':').filter(|_| !is_zip).map_or(&error[..], |(reason, _)| reason);
             ToolError(format!("cannot read {path} as a zip, tar or tar.gz archive: {reason}"))
         })
     })
@@ -73,6 +75,10 @@ impl Reader<'_, '_> {
         let zone = TimeZone::system();
         for index in 0..archive.len() {
             let mut item = archive.by_index(index)?;
+            // The library would find this out only on reading, when earlier entries have been written.
+            if !zip::SUPPORTED_COMPRESSION_METHODS.contains(&item.compression()) {
+                return Err(io::Error::other("a compression method other than deflate is not supported"));
+            }
             // Windows PowerShell separates with backslashes.
             let name = item.name()?.replace('\\', "/");
             let content = match item.unix_mode().unwrap_or(0) & 0o170_000 {
