@@ -18,13 +18,14 @@ use super::spawner::{self, Spawner};
 use crate::Call;
 
 /// Calls the script, as text put before it would break its `param` and `using` lines. `Out-Default` is
-/// named because a table that is still being laid out is lost at `exit`.
+/// named because a table that is still being laid out is lost at `exit`. A script that does not parse
+/// sets only `$?`.
 const CALLER: &str = r"
 $OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false)
 if ($PSStyle) { $PSStyle.OutputRendering = 'PlainText' }
 $global:LASTEXITCODE = 0
-trap { break }
 & (Join-Path $PSScriptRoot script.ps1) | Out-Default
+if (-not $? -and -not $LASTEXITCODE) { exit 1 }
 exit $LASTEXITCODE
 ";
 

@@ -32,11 +32,9 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
-/// The program called `name` on the `PATH`. Relative entries would lead wherever the agent works, and do not count.
+/// The program called `name` on the `PATH`. A relative entry leads to where the agent works, and is skipped.
 pub(crate) fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH")?;
-    let folders = std::env::split_paths(&folders).filter(|folder| folder.is_absolute());
-    which::which_in_global(name, std::env::join_paths(folders).ok()).ok()?.next()
+    which::which_all_global(name).ok()?.find(|found| found.is_absolute())
 }
 
 /// Like [`on_path`], for a program that a call cannot do without.

@@ -195,7 +195,7 @@ impl Client {
         let jobs = home.join(".hermes/desktop-jobs");
         let own_state = [home.join(".hermes/remote-sessions.json"), jobs.clone()];
         let guard = Guard::new(home, &own_state, &[home.join(".local/bin")], &LocalMachine);
-        let keeper = Vec::new();
+        let keeper = crate::programs::keeper(home);
         let toolbox = Toolbox::standard(&Setup { jobs, keeper });
         let tools = Tools {
             catalog: toolbox.catalog(),

@@ -6,6 +6,7 @@ mod archives;
 mod bench;
 mod copying;
 mod guards;
+mod programs;
 mod reading;
 mod searching;
 mod writing;
