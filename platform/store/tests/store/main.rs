@@ -1,0 +1,13 @@
+//! The store, on real files in scratch homes.
+
+mod audit;
+mod bridge;
+mod captures;
+mod daemon;
+mod evidence;
+mod home;
+mod pairings;
+mod policy;
+mod preferences;
+mod seats;
+mod watch;
