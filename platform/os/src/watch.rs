@@ -58,7 +58,7 @@ impl Watcher {
             let mut changed = Vec::new();
             for index in 0..self.targets.len() {
                 let existed = self.targets[index].exists;
-                if self.targets[index].marks.iter().any(|mark| fired.includes(*mark)) {
+                if self.targets[index].marks.iter().any(|mark| fired.includes(mark)) {
                     self.mark(index)?;
                     changed.extend((existed || self.targets[index].exists).then_some(index));
                 }
@@ -86,8 +86,9 @@ impl Watcher {
                 _ => old.append(&mut target.marks),
             }
         }
-        old.retain(|mark| !self.targets.iter().any(|target| target.marks.contains(mark)));
-        old.into_iter().for_each(|mark| self.queue.unmark(mark));
+        for mark in &old {
+            self.queue.unmark(mark, self.targets.iter().flat_map(|target| &target.marks));
+        }
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
@@ -11,21 +11,23 @@ use rustix::io::Errno;
 use crate::sys::interrupt::Interrupt;
 use crate::watch::Interest;
 
-pub(crate) type Mark = i32;
-
-/// The marks that had events.
-pub(crate) enum Fired {
-    These(Vec<Mark>),
-    /// The kernel's queue overflowed.
-    Any,
+/// A wish for some events of one inode. The kernel has one watch for all the wishes on an inode.
+#[derive(Debug)]
+pub(crate) struct Mark {
+    watch: i32,
+    path: PathBuf,
+    events: WatchFlags,
 }
 
+/// Events, each with its watch.
+pub(crate) struct Fired(Vec<(i32, ReadFlags)>);
+
 impl Fired {
-    pub(crate) fn includes(&self, mark: Mark) -> bool {
-        match self {
-            Self::These(marks) => marks.contains(&mark),
-            Self::Any => true,
-        }
+    pub(crate) fn includes(&self, mark: &Mark) -> bool {
+        let wanted = ReadFlags::from_bits_truncate(mark.events.bits()) | ReadFlags::IGNORED;
+        self.0.iter().any(|&(watch, event)| {
+            event.contains(ReadFlags::QUEUE_OVERFLOW) || watch == mark.watch && event.intersects(wanted)
+        })
     }
 }
 
@@ -54,19 +56,30 @@ impl Queue {
                 arrivals | WatchFlags::CLOSE_WRITE | WatchFlags::DELETE | WatchFlags::MOVED_FROM
             }
         };
-        let gone = WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF | WatchFlags::MASK_ADD;
+        let mut add = |path: &Path, events| {
+            let events = events | WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF;
+            let watch = inotify::add_watch(&self.0, path, events | WatchFlags::MASK_ADD)?;
+            marks.push(Mark { watch, path: path.into(), events });
+            io::Result::Ok(())
+        };
         // The path also changes when its directory is moved away, or when it is a link and is replaced.
-        if let Some(directory) = path.parent() {
-            marks.push(inotify::add_watch(&self.0, directory, gone)?);
-        }
-        marks.push(inotify::add_watch(&self.0, path, gone | WatchFlags::DONT_FOLLOW)?);
-        marks.push(inotify::add_watch(&self.0, path, gone | events)?);
-        Ok(())
+        // A directory that this user may enter but not list can't be watched, and is done without.
+        _ = path.parent().map(|directory| add(directory, WatchFlags::empty()));
+        add(path, WatchFlags::DONT_FOLLOW)?;
+        add(path, events)
     }
 
-    pub(crate) fn unmark(&self, mark: Mark) {
-        // The kernel has already dropped the mark of a deleted file.
-        let _ = inotify::remove_watch(&self.0, mark);
+    /// Stops the events that only `old` wished for. It fails only for a file that is gone, and has none.
+    pub(crate) fn unmark<'a>(&self, old: &Mark, kept: impl Iterator<Item = &'a Mark>) {
+        let sharing: Vec<_> = kept.filter(|mark| mark.watch == old.watch).collect();
+        let wanted: WatchFlags = sharing.iter().map(|mark| mark.events).collect();
+        match sharing.first() {
+            None => _ = inotify::remove_watch(&self.0, old.watch),
+            Some(mark) if !wanted.contains(old.events) => {
+                _ = inotify::add_watch(&self.0, &mark.path, wanted - WatchFlags::DONT_FOLLOW);
+            }
+            Some(_) => {}
+        }
     }
 
     pub(crate) fn wait(&self, interrupt: &Interrupt) -> io::Result<Option<Fired>> {
@@ -75,18 +88,15 @@ impl Queue {
         }
         let mut buffer = [MaybeUninit::uninit(); 4096];
         let mut events = inotify::Reader::new(&self.0, &mut buffer);
-        let mut marks = Vec::new();
+        let mut fired = Vec::new();
         loop {
             match events.next() {
-                Ok(event) if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => {
-                    return Ok(Some(Fired::Any));
-                }
-                Ok(event) => marks.push(event.wd()),
+                Ok(event) => fired.push((event.wd(), event.events())),
                 Err(Errno::AGAIN | Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
             if events.is_buffer_empty() {
-                return Ok(Some(Fired::These(marks)));
+                return Ok(Some(Fired(fired)));
             }
         }
     }
