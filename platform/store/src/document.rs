@@ -114,6 +114,11 @@ pub(crate) fn flag(object: &Object, key: &str) -> Option<bool> {
     object.get(key)?.as_bool()
 }
 
+/// A number, also one that was typed in quotes.
+pub(crate) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
 /// Sets the keys of `fields`, a JSON object, and leaves the others.
 pub(crate) fn merge(object: &mut Object, fields: Value) {
     let Value::Object(fields) = fields else { unreachable!("callers pass an object") };

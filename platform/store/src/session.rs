@@ -6,7 +6,7 @@ use hermes_relay_core::host::{InvalidPin, Pin, RelayUrl, Route};
 use hermes_relay_core::secret::SessionToken;
 use serde_json::{Value, json};
 
-use crate::document::{Object, flag, merge, text};
+use crate::document::{Object, flag, merge, number, text};
 
 /// A pairing with one host.
 #[derive(Clone, PartialEq)]
@@ -110,15 +110,14 @@ impl Session {
     /// A record with no token, or under a key that is no relay's address, is not a pairing.
     pub(crate) fn read(key: &str, record: &Value) -> Option<Self> {
         let record = record.as_object()?;
-        let number = |name| record.get(name).and_then(Value::as_f64);
         let grants = record.get("grants").and_then(Value::as_object).into_iter().flatten();
         Some(Self {
             url: key.parse().ok()?,
             token: SessionToken::new(text(record, "token")?),
             server_version: text(record, "server_version").map(Into::into),
-            paired_at: number("paired_at").map(|seconds| seconds as u64),
-            expires_at: number("ttl_expires_at"),
-            grants: grants.map(|(name, expiry)| (name.clone(), expiry.as_f64())).collect(),
+            paired_at: record.get("paired_at").and_then(number).map(|seconds| seconds as u64),
+            expires_at: record.get("ttl_expires_at").and_then(number),
+            grants: grants.map(|(name, expiry)| (name.clone(), number(expiry))).collect(),
             endpoint_role: text(record, "endpoint_role").map(Into::into),
             tools_consented: flag(record, "tools_consented").unwrap_or(false),
             key: key.into(),

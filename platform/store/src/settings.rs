@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::document::{self, Object, flag, merge, text};
+use crate::document::{self, Object, flag, merge, number, text};
 use crate::{Result, Store, stamp};
 
 /// The user's preferences.
@@ -76,7 +76,7 @@ impl Store {
 
 impl Settings {
     fn read(file: &Object) -> Self {
-        let days = file.get("activity_screenshot_retention_days").and_then(Value::as_f64);
+        let days = file.get("activity_screenshot_retention_days").and_then(number);
         let legacy = text(file, "computer_control_engine") == Some("legacy");
         Self {
             computer_use: flag(file, "computer_use_enabled").unwrap_or(false),

@@ -56,6 +56,13 @@ fn settings_have_safe_defaults_and_keep_unknown_keys() {
 }
 
 #[test]
+fn a_number_in_quotes_is_still_that_number() {
+    let home = Home::new();
+    home.write("desktop-settings.json", json!({ "activity_screenshot_retention_days": "1" }));
+    assert_eq!(home.settings().unwrap().retention, Retention::Day);
+}
+
+#[test]
 fn a_moved_file_is_used_and_guarded_in_both_places() {
     if let Some(default) = as_other_process() {
         let store = Store::from_env().unwrap();
