@@ -1,7 +1,9 @@
 //! The backend for Linux and macOS.
 
 pub(crate) mod cached;
+pub(crate) mod clipboard;
 pub(crate) mod console;
+mod desktop;
 pub(crate) mod file_events;
 pub(crate) mod fs;
 pub(crate) mod identity;
@@ -11,5 +13,7 @@ pub(crate) mod notification;
 pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod process_table;
+pub(crate) mod screen;
 pub(crate) mod signals;
 pub(crate) mod supervisor;
+mod x11_clipboard;

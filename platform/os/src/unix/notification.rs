@@ -1,10 +1,10 @@
 //! Notifications through the desktop's own programs, which spares every build a D-Bus stack.
 
 use std::io::{self, ErrorKind};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Duration;
 
-use crate::process;
+use super::desktop;
 
 const APPLICATION: &str = "Hermes-Relay";
 const WAIT: Duration = Duration::from_secs(5);
@@ -45,13 +45,5 @@ fn notify_send(title: &str, body: &str) -> Command {
 }
 
 fn run(command: &mut Command) -> io::Result<()> {
-    let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    if !process::wait_for_exit(child.id(), WAIT).unwrap_or(false) {
-        child.kill()?;
-    }
-    child
-        .wait()?
-        .success()
-        .then_some(())
-        .ok_or_else(|| io::Error::other("the desktop showed no notification"))
+    desktop::run(command, b"", WAIT).map(drop)
 }

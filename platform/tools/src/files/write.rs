@@ -42,7 +42,7 @@ pub(super) fn patch(args: &Patch, call: &Call<'_>) -> Result<Value, ToolError> {
 }
 
 /// A file that a call names and may write.
-pub(super) struct Target<'a> {
+pub(crate) struct Target<'a> {
     path: &'a Path,
     dir: Dir,
     name: &'a OsStr,
@@ -51,7 +51,7 @@ pub(super) struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    pub(super) fn open(call: &Call<'_>, path: &'a Path, create_parents: bool) -> Result<Self, ToolError> {
+    pub(crate) fn open(call: &Call<'_>, path: &'a Path, create_parents: bool) -> Result<Self, ToolError> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or_else(|| not_regular(path))?;
         let dir = if create_parents { create_dirs(parent, 0o777) } else { Dir::open(parent) };
         let mut target = Self { path, dir: dir.at("open", path)?, name, shared: None };
@@ -71,7 +71,7 @@ impl<'a> Target<'a> {
         Ok(target)
     }
 
-    pub(super) fn write(&self, call: &Call<'_>, content: &[u8]) -> Result<(), ToolError> {
+    pub(crate) fn write(&self, call: &Call<'_>, content: &[u8]) -> Result<(), ToolError> {
         self.fill(call, |mut file| file.write_all(content).at("write", self.path))
     }
 

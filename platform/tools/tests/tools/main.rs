@@ -4,9 +4,12 @@
 
 mod archives;
 mod bench;
+mod clipboard;
 mod copying;
+mod desktop;
 mod guards;
 mod programs;
 mod reading;
+mod screenshots;
 mod searching;
 mod writing;
