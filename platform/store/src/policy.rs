@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::document::{self, Object, child, merge, section};
 use crate::lock::Lock;
-use crate::{Error, Result, Store, stamp};
+use crate::{Error, Result, Session, Store, stamp};
 
 /// Early files list hosts under these keys.
 const LISTS: [(&str, Preset); 2] =
@@ -28,11 +28,16 @@ impl Store {
     ///
     /// A host with consent and no record at all was paired before there were policies, and is trusted.
     pub fn access(&self, url: &RelayUrl) -> HostAccess {
+        let consented = |session: Option<Session>| session.is_some_and(|session| session.tools_consented);
         let read = || {
             let session = self.session(url)?;
             let stored = self.stored_access(session.as_ref().map_or(url, |session| &session.url))?;
-            let legacy = session.filter(|session| session.tools_consented).map(|_| Preset::Trusted.into());
-            let access = stored.or(legacy).unwrap_or(Access::RESTRICTED);
+            let access = match stored {
+                Some(access) => access,
+                // Read again, or a host that is being forgotten could seem to have lost only its record.
+                None if consented(session) && consented(self.session(url)?) => Preset::Trusted.into(),
+                None => Access::RESTRICTED,
+            };
             Ok(HostAccess { access, recorded: stored.is_some(), problem: None })
         };
         read().unwrap_or_else(|error| HostAccess {

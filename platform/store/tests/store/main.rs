@@ -1,5 +1,7 @@
 //! The store, on real files in scratch homes.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod audit;
 mod bridge;
 mod captures;
