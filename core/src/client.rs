@@ -6,8 +6,9 @@ use crate::Time;
 use crate::chat::{Chat, ChatEvent, Conversation, PromptError};
 use crate::connection::{Connection, ConnectionEvent, Failure, SocketId, Target, Transmit};
 use crate::device::Device;
-use crate::host::Pin;
+use crate::host::{Pin, Route};
 use crate::router::{Router, ToolEvent, Tools};
+use crate::secret::SessionToken;
 use crate::wire::{Inbound, System};
 use crate::work::Done;
 
@@ -108,6 +109,11 @@ impl Client {
     /// Cuts short the wait before the next attempt to connect, unless the relay imposed it. Returns whether it did.
     pub fn retry_now(&mut self, now: Time) -> bool {
         self.connection.retry_now(now)
+    }
+
+    /// Uses this route and token from the next attempt on, as after the host was paired again.
+    pub fn set_pairing(&mut self, route: Route, token: SessionToken) {
+        self.connection.set_pairing(route, token);
     }
 
     /// Aborts whatever is under way, tells the relay so, and closes the socket.

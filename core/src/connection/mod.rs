@@ -14,7 +14,7 @@ pub use session::Session;
 
 use crate::device::Device;
 use crate::host::{Pin, Route};
-use crate::secret::Credential;
+use crate::secret::{Credential, SessionToken};
 use crate::wire::{self, Inbound, System};
 use crate::{Time, limits};
 
@@ -222,6 +222,11 @@ impl Connection {
     /// Cuts short the wait before the next attempt, unless the relay imposed it. Returns whether it did.
     pub fn retry_now(&mut self, now: Time) -> bool {
         matches!(self.phase, Phase::Waiting { blocked: false, .. }).then(|| self.dial(now)).is_some()
+    }
+
+    /// Uses this route and token from the next attempt on, as after the host was paired again.
+    pub fn set_pairing(&mut self, route: Route, token: SessionToken) {
+        (self.target.route, self.target.credential) = (route, Credential::Token(token));
     }
 
     /// Sends a message, and says whether there was a socket to send it on.

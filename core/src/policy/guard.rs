@@ -76,12 +76,15 @@ impl Guard {
     }
 
     /// Whether `path` is the client's own: a guarded path, something under it, or a sibling such as
-    /// its backup or temporary file.
+    /// its backup or temporary file. So is any process's environment or memory, where a token can be.
     pub fn protects(&self, path: &Path) -> bool {
-        self.protected.iter().any(|own| {
-            after(path, own)
-                .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.' || is_separator(next)))
-        })
+        let is_process_memory =
+            path.starts_with("/proc") && (path.ends_with("environ") || path.ends_with("mem"));
+        is_process_memory
+            || self.protected.iter().any(|own| {
+                after(path, own)
+                    .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.' || is_separator(next)))
+            })
     }
 
     /// Whether something runs what is written to `path`.

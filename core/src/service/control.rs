@@ -96,6 +96,6 @@ pub enum Ending {
     Emergency,
     /// Its pairing was removed from this machine.
     Unpaired,
-    /// Its connection failed for good, for this reason. A successor would fail likewise.
+    /// Its connection failed for good, for this reason.
     Failed(String),
 }

@@ -95,6 +95,11 @@ impl Service {
         service
     }
 
+    /// Whether a front is showing questions to someone.
+    pub fn is_attended(&self) -> bool {
+        self.fronts.values().any(|front| front.reviewer)
+    }
+
     /// A front has sent a request.
     pub fn handle_request(&mut self, now: Time, client: &mut Client, front: FrontId, request: Request) {
         let done = match (self.fronts.contains_key(&front), request) {
@@ -222,7 +227,7 @@ impl Service {
         }
         let router = router(client);
         router.set_accepting(matches!(self.phase, Phase::Serving));
-        router.set_interactive(self.fronts.values().any(|front| front.reviewer));
+        router.set_interactive(self.is_attended());
         router.set_paused(now, loans.contains(&&Loan::Pause));
         router.set_directory(shared_directory(&loans, &self.seat.directory));
         if !self.can_ask() {
@@ -238,7 +243,7 @@ impl Service {
     }
 
     fn can_ask(&self) -> bool {
-        self.seat.bridge || self.fronts.values().any(|front| front.reviewer)
+        self.seat.bridge || self.is_attended()
     }
 
     fn set_link(&mut self, link: Link) {
