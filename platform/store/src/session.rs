@@ -81,9 +81,10 @@ impl Session {
         self.candidates().any(|candidate| candidate["broker"].is_object())
     }
 
-    /// Its entry in `status --json`, with every token masked unless `reveal_tokens`.
+    /// Its entry in `status --json`, with every token left out unless `reveal_tokens`.
     pub fn status_json(&self, reveal_tokens: bool) -> Value {
-        let show = |token: &SessionToken| if reveal_tokens { token.expose().into() } else { token.masked() };
+        let show =
+            |token: &SessionToken| if reveal_tokens { token.expose() } else { "(redacted)" }.to_owned();
         let mut status = Object::new();
         let fields = json!({
             "token": show(&self.token),

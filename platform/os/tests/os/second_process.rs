@@ -26,7 +26,8 @@ impl SecondProcess {
     }
 
     pub(crate) fn say(line: &str) {
-        writeln!(std::io::stderr(), "{line}").unwrap();
+        // The test harness would capture `eprintln!`.
+        std::io::stderr().write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
     pub(crate) fn hear(&mut self) -> String {

@@ -212,7 +212,7 @@ fn forgetting_that_cannot_finish_keeps_the_pairing() {
 fn status_masks_every_token_unless_asked() {
     let session = with_routes().sessions().unwrap().remove(0);
     let masked = session.status_json(false);
-    assert_eq!((&masked["token"], &masked["ttlExpiresAt"]), (&json!("79d2cf41…8d8c"), &json!(1801677478.5)));
+    assert_eq!((&masked["token"], &masked["ttlExpiresAt"]), (&json!("(redacted)"), &json!(1801677478.5)));
     assert!(!masked.to_string().contains(BROKER_TOKEN));
     assert_eq!(session.status_json(true)["routeCandidates"][0]["broker"]["token"], BROKER_TOKEN);
 }
