@@ -26,7 +26,7 @@ pub enum Action {
 pub enum Address {
     /// An address that needs no look-up.
     Ip(SocketAddr),
-    /// A name and a port. Look it up off the event loop, and try each of its addresses.
+    /// A name and a port. Look it up off the event loop, and give its addresses to a [`Race`](crate::Race).
     Name(String, u16),
 }
 

@@ -4,14 +4,16 @@
 //! messages. It opens no socket and reads no clock, so a driver has only to do this:
 //!
 //! 1. Hand out [`Endpoint::poll_event`] until it returns `None`.
-//! 2. Open and drop TCP streams as [`Endpoint::poll_action`] says.
+//! 2. Open and drop TCP streams as [`Endpoint::poll_action`] says. A [`Race`] picks among a name's addresses.
 //! 3. Offer each stream to [`Endpoint::write_to`], and then to [`Endpoint::read_from`].
 //! 4. If nothing moved, wait for a stream or for the client's `poll_timeout`.
 
 mod endpoint;
 mod link;
+mod race;
 mod tls;
 mod websocket;
 
 pub use endpoint::{Action, Address, Endpoint, Flow};
+pub use race::Race;
 pub use tls::{InvalidRoots, Trust};

@@ -3,11 +3,15 @@ use std::io::{self, ErrorKind, Read, Write};
 use bytes::Bytes;
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{Pin, Route};
+use hermes_relay_core::limits;
 use tungstenite::Utf8Bytes;
 
 use crate::tls::Tls;
 use crate::websocket::{Incoming, Pipe, WebSocket};
 use crate::{Flow, Trust};
+
+/// Room for the largest message. What a backlog took beyond this is given back once it has left.
+const KEPT_BUFFER: usize = limits::OUTBOUND_MESSAGE + 1;
 
 /// The layers of one socket: a WebSocket, in TLS for a `wss` route.
 pub(crate) struct Link {
@@ -98,6 +102,9 @@ impl Link {
         };
         let flow = written.map_or_else(|error| self.stumble(&error), |()| Flow::Idle);
         self.held_up = flow == Flow::Blocked;
+        if self.plain.outgoing.is_empty() {
+            self.plain.outgoing.shrink_to(KEPT_BUFFER);
+        }
         flow
     }
 

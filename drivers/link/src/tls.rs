@@ -14,11 +14,12 @@ use rustls_platform_verifier::Verifier;
 
 /// The roots that a `wss` server's certificate must lead to: the system's, and any that are added.
 ///
-/// The system's roots are loaded when the first `wss` route is dialled. Nothing turns verification off.
+/// The system's roots are loaded when the first `wss` route is dialled, and clones share them.
+/// Nothing turns verification off.
 #[derive(Clone, Default)]
 pub struct Trust {
     extra_roots: Vec<CertificateDer<'static>>,
-    verifier: OnceLock<Result<Arc<Verifier>, Error>>,
+    verifier: Arc<OnceLock<Result<Arc<Verifier>, Error>>>,
 }
 
 /// The text holds no usable PEM certificate.
@@ -31,7 +32,7 @@ impl Trust {
     pub fn with_extra_roots(pem: &str) -> Result<Self, InvalidRoots> {
         let roots = CertificateDer::pem_slice_iter(pem.trim_start_matches('\u{feff}').as_bytes());
         let extra_roots = roots.collect::<Result<Vec<_>, _>>().ok().filter(|roots| !roots.is_empty());
-        Ok(Self { extra_roots: extra_roots.ok_or(InvalidRoots)?, verifier: OnceLock::new() })
+        Ok(Self { extra_roots: extra_roots.ok_or(InvalidRoots)?, verifier: Arc::default() })
     }
 
     fn config(&self, pin: Option<Pin>) -> Result<ClientConfig, Error> {

@@ -1,9 +1,12 @@
-use std::io::{self, ErrorKind};
+use std::future::poll_fn;
+use std::io;
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
+use std::time::Instant;
 
-use hermes_relay_link::Address;
-use smol::Async;
+use hermes_relay_link::{Address, Race};
+use smol::future::FutureExt;
+use smol::{Async, Timer};
 
 pub(crate) type Resolver = Arc<dyn Fn(&str, u16) -> io::Result<Vec<SocketAddr>> + Send + Sync>;
 
@@ -11,18 +14,22 @@ pub(crate) fn system_resolver(name: &str, port: u16) -> io::Result<Vec<SocketAdd
     Ok((name, port).to_socket_addrs()?.collect())
 }
 
-/// Tries each of the addresses in turn, and gives the last error if none answers.
 pub(crate) async fn connect(address: Address, resolver: Resolver) -> io::Result<Async<TcpStream>> {
-    let addresses = match address {
+    let mut race = Race::new(match address {
         Address::Ip(address) => vec![address],
         Address::Name(name, port) => smol::unblock(move || resolver(&name, port)).await?,
-    };
-    let mut failure = io::Error::new(ErrorKind::NotFound, "the name has no address");
-    for address in addresses {
-        match Async::<TcpStream>::connect(address).await {
-            Ok(stream) => return stream.get_ref().set_nodelay(true).map(|()| stream),
-            Err(error) => failure = error,
+    });
+    let mut timer = Timer::never();
+    let (_, stream) = poll_fn(|context| {
+        let start = |address| Ok(Async::<TcpStream>::connect(address).boxed());
+        let outcome = race.poll(Instant::now(), start, |attempt| attempt.poll(context));
+        timer = race.poll_timeout().map_or_else(Timer::never, Timer::at);
+        if timer.poll(context).is_ready() {
+            context.waker().wake_by_ref();
         }
-    }
-    Err(failure)
+        outcome
+    })
+    .await?;
+    stream.get_ref().set_nodelay(true)?;
+    Ok(stream)
 }

@@ -49,6 +49,8 @@ use smol::{Async, Timer};
 
 /// Deadlines wobble by the difference between two clocks, and that is not worth moving a timer for.
 const WOBBLE: Duration = Duration::from_millis(1);
+/// After this many rounds with no event the driver yields, so that a flood cannot starve other futures.
+const ROUNDS: usize = 32;
 
 /// This moment, for the client's methods.
 pub fn now() -> Time {
@@ -108,7 +110,7 @@ impl Driver {
 
     /// [`next`](Self::next), for hand-written futures.
     pub fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Event> {
-        loop {
+        for _ in 0..ROUNDS {
             let now = now();
             let event = self.endpoint.poll_event(now);
             self.act();
@@ -119,6 +121,8 @@ impl Driver {
                 return Poll::Pending;
             }
         }
+        context.waker().wake_by_ref();
+        Poll::Pending
     }
 
     fn act(&mut self) {
