@@ -1,3 +1,28 @@
-//! The `hermes-relay` command.
+//! The `hermes-relay` command: arguments, prompts and rendering. What it does is in `hermes_relay_app`.
 
-fn main() {}
+mod ages;
+mod arguments;
+mod commands;
+mod context;
+mod failure;
+mod review;
+mod screen;
+mod terminal;
+
+use std::process::ExitCode;
+
+use context::Context;
+use terminal::Terminal;
+
+fn main() -> ExitCode {
+    let words: Vec<_> = std::env::args_os().collect();
+    if words.get(1).is_some_and(|word| word == hermes_relay_app::KEEPER_ARGUMENT) {
+        return hermes_relay_tools::keep();
+    }
+    let (options, command) = arguments::parse(words);
+    let terminal = Terminal::new(&options);
+    match Context::new(options, terminal).and_then(|context| commands::run(&context, command)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(terminal),
+    }
+}

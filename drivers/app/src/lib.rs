@@ -1,1 +1,66 @@
 //! The operations that the hermes-relay front ends share, and the tool service.
+//!
+//! Each is a blocking method of [`App`]. None of them prompts or prints.
+
+mod approvals;
+mod chat;
+mod daemon;
+mod error;
+mod front;
+mod hosts;
+mod login;
+mod presence;
+mod service;
+mod settings;
+
+use std::path::PathBuf;
+
+pub use approvals::Pending;
+pub use chat::{ChatOptions, Progress, Tools, Turn, TurnHandle};
+pub use daemon::{Daemon, DaemonOptions, LogLine, Stopped};
+pub use error::{Error, Result};
+use hermes_relay_core::device::Device;
+use hermes_relay_os::identity;
+use hermes_relay_store::Store;
+pub use login::Pairing;
+pub use presence::{Answers, News, Presence};
+pub use settings::KEEPER_ARGUMENT;
+use settings::Settings;
+
+/// One user's installation: their files, and how they want to connect.
+#[derive(Clone)]
+pub struct App {
+    store: Store,
+    home: PathBuf,
+    settings: Settings,
+}
+
+impl App {
+    /// The installation of the user who runs this process.
+    pub fn from_env() -> Result<Self> {
+        let home = identity::home().ok_or(hermes_relay_store::Error::NoHome)?;
+        Ok(Self { store: Store::from_env()?, home, settings: Settings::from_env()? })
+    }
+
+    /// An installation in `home`, which no variable affects.
+    pub fn at(home: PathBuf) -> Self {
+        Self { store: Store::at(home.join(".hermes")), home, settings: Settings::default() }
+    }
+
+    /// The files.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    fn device(&self) -> Result<Device> {
+        Ok(Device {
+            id: self.store.device_id()?,
+            name: identity::hostname(),
+            model: identity::model(),
+            system: identity::system(),
+            platform: identity::platform().into(),
+            arch: identity::arch().into(),
+            pid: std::process::id(),
+        })
+    }
+}

@@ -1,0 +1,161 @@
+use std::io::{self, IsTerminal};
+use std::process::Command;
+
+use hermes_relay_app::{Daemon, DaemonOptions, Error, LogLine, News, Pairing};
+use hermes_relay_core::text;
+use hermes_relay_store::DaemonStatus;
+use serde_json::json;
+
+use crate::ages;
+use crate::arguments::{self, DaemonAction};
+use crate::context::{Context, on_signal, working_directory};
+use crate::failure::{Failure, Result, trying};
+use crate::review::Reviewer;
+use crate::screen::Screen;
+
+pub(super) fn run(context: &Context, arguments: &arguments::Daemon) -> Result {
+    if arguments.allow_tools && context.token().is_none() {
+        return Err(Failure::usage(
+            "--allow-tools needs --token. For a paired host, use: hermes-relay hosts access",
+        ));
+    }
+    match (arguments.action, arguments.emergency) {
+        (DaemonAction::Stop, true) => {
+            let stopped = context.app.emergency_stop()?;
+            context.done(
+                &json!({ "ok": true, "services": stopped.services, "jobs": stopped.jobs }),
+                &format!(
+                    "Stopped every call and grant. Tool services ended: {}. Jobs killed: {}",
+                    stopped.services, stopped.jobs
+                ),
+            )
+        }
+        (_, true) => Err(Failure::usage("--emergency belongs to `daemon stop`")),
+        (DaemonAction::Stop, false) => {
+            let pid = context.app.stop_daemon()?;
+            let sentence = pid
+                .map_or("The daemon was not running; its old status is cleared".into(), |pid| {
+                    format!("Stopped the daemon (pid {pid})")
+                });
+            context.done(&json!({ "ok": true, "pid": pid }), &sentence)
+        }
+        (DaemonAction::Run, _) => serve(context, arguments),
+        (DaemonAction::Start | DaemonAction::Restart, _) => start(context, arguments),
+        (DaemonAction::Status, _) => status(context),
+    }
+}
+
+fn serve(context: &Context, arguments: &arguments::Daemon) -> Result {
+    let Context { app, terminal, .. } = context;
+    let daemon = Daemon::default();
+    let stop = daemon.stopper();
+    on_signal(move |_| stop())?;
+    let options = DaemonOptions {
+        directory: working_directory()?,
+        no_tools: context.options.no_tools,
+        allow_tools: arguments.allow_tools,
+    };
+    let human = arguments.log_human || (!arguments.log_json && io::stderr().is_terminal());
+    let (screen, writer) = Screen::start(*terminal, Reviewer::User)?;
+    let log = |line: LogLine| {
+        let line = if human { line.human() } else { line.json() };
+        if !arguments.log_to_file || app.store().append_daemon_log(&line).is_err() {
+            screen.err(line + "\n");
+        }
+    };
+    let named = context.options.remote.as_deref().map(|url| context.named_host(url)).transpose()?;
+    let outcome = match app.choose_host(named).and_then(|url| app.pairing(&url, context.token())) {
+        Ok(pairing) => {
+            let mut attending = None;
+            daemon.run(app, &pairing, options, &mut |line| {
+                if line.event == "authed" && terminal.is_interactive() {
+                    attending.get_or_insert_with(|| attend(context, &pairing, screen.clone()));
+                }
+                log(line);
+            })
+        }
+        Err(error) => {
+            let event =
+                if matches!(error, Error::NotPaired(_)) { "no_credentials" } else { "config_missing" };
+            log(LogLine::failure(event, &error));
+            Err(error)
+        }
+    };
+    writer.finish()?;
+    // A JSON log holds the error already, and must hold nothing but JSON.
+    outcome.map_err(|error| if human { error.into() } else { Failure::status(1) })
+}
+
+fn attend(context: &Context, pairing: &Pairing, screen: Screen) -> Option<hermes_relay_app::Presence> {
+    let show = move |news| match news {
+        News::Ask(question, answers) => screen.ask(question, answers),
+        News::Closed(id) => screen.withdraw(&id),
+        _ => {}
+    };
+    // Without it, the questions still wait in `grants`.
+    context.app.attend(pairing, show).ok()
+}
+
+fn start(context: &Context, arguments: &arguments::Daemon) -> Result {
+    let (app, replace) = (&context.app, arguments.action == DaemonAction::Restart);
+    let served =
+        app.store().daemon_status().ok().flatten().filter(|_| replace && context.options.remote.is_none());
+    let url = match served {
+        Some(status) => context.named_host(&status.url)?,
+        None => context.host()?,
+    };
+    let mut daemon = Command::new(std::env::current_exe().map_err(trying("find this program"))?);
+    daemon.args(["daemon", "--log-to-file", "--remote", url.as_str()]);
+    let flags = [
+        (context.options.no_tools, "--no-tools"),
+        (arguments.allow_tools, "--allow-tools"),
+        (arguments.log_human, "--log-human"),
+    ];
+    daemon.args(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
+    let status = app.start_daemon(&url, context.token().as_ref(), daemon, replace)?;
+    let (pid, tools) = (status.owner.pid, status.advertised_tools.unwrap_or_default());
+    context.done(
+        &json!({ "ok": true, "pid": pid, "url": url.as_str(), "advertised_tools": tools }),
+        &format!("The daemon (pid {pid}) is connected to {url}, with {tools} tools advertised"),
+    )
+}
+
+fn status(context: &Context) -> Result {
+    let (terminal, status) = (context.terminal, context.app.store().daemon_status()?);
+    let alive = status.as_ref().is_some_and(DaemonStatus::is_alive);
+    if context.options.json {
+        let mut json = status.map_or(json!({}), |status| json!(status));
+        json["alive"] = alive.into();
+        terminal.print_json(&json)?;
+    } else {
+        let rows = status
+            .as_ref()
+            .map_or_else(|| vec![("state", Some("not running".into()))], |status| rows(status, alive));
+        let lines = rows.into_iter().filter_map(|(label, value)| {
+            Some(format!("{:<9}{}\n", format!("{label}:"), text::line(&value?)))
+        });
+        terminal.print(&lines.collect::<String>())?;
+    }
+    if alive { Ok(()) } else { Err(Failure::status(1)) }
+}
+
+fn rows(status: &DaemonStatus, alive: bool) -> Vec<(&'static str, Option<String>)> {
+    let error = ("error", status.last_error.clone());
+    if !alive {
+        return vec![("state", Some("not running".into())), ("relay", Some(status.url.clone())), error];
+    }
+    let stale = if status.is_stale() { " (overdue: it may be suspended or stuck)" } else { "" };
+    let privilege =
+        if status.privilege.as_deref() == Some("administrator") { "Administrator" } else { "User" };
+    vec![
+        ("state", Some(status.state.stored_name().into())),
+        ("pid", Some(status.owner.pid.to_string())),
+        ("relay", Some(status.url.clone())),
+        ("uptime", Some(ages::since(status.started_at))),
+        ("updated", Some(format!("{} ago{stale}", ages::since(status.updated_at)))),
+        ("server", status.server_version.clone()),
+        ("tools", status.advertised_tools.map(|count| format!("{count} advertised"))),
+        ("account", status.username.as_ref().map(|name| format!("{name} ({privilege})"))),
+        error,
+    ]
+}

@@ -1,0 +1,155 @@
+use std::cmp::Reverse;
+
+use hermes_relay_core::access::{Access, Capability, Level, Preset};
+use hermes_relay_core::text;
+use serde_json::{Value, json};
+
+use super::status::NOTHING_PAIRED;
+use crate::arguments::HostsAction;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::terminal::Style;
+
+const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: it reaches all that you can";
+
+pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
+    let app = &context.app;
+    match action.unwrap_or(HostsAction::List) {
+        HostsAction::List => list(context),
+        HostsAction::Select { url } => {
+            let host = app.select(&context.named_host(&url)?)?;
+            context.done(&json!({ "ok": true, "active_url": host.as_str() }), &format!("Selected {host}"))
+        }
+        HostsAction::Access { mode } => set_access(context, &mode),
+        HostsAction::Capability { name, mode } => set_capability(context, &name, &mode),
+        HostsAction::Rename { url, name } => {
+            let (url, name) = (context.named_host(&url)?, name.join(" "));
+            let host = app.rename(&url, &name).map_err(|error| match error {
+                hermes_relay_app::Error::Store(error @ hermes_relay_store::Error::InvalidAlias) => {
+                    Failure::usage(error)
+                }
+                error => error.into(),
+            })?;
+            let name = name.trim();
+            context.done(
+                &json!({ "ok": true, "url": host.as_str(), "host": name }),
+                &format!("{host} is now called {name}"),
+            )
+        }
+        HostsAction::Forget { url } => {
+            let url = app.paired(&context.named_host(&url)?)?.url;
+            context.confirmed(&format!(
+                "this removes the pairing with {url}, and only a new code brings it back"
+            ))?;
+            let host = app.forget(&url)?;
+            let active = app.choose_host(None).ok().map(|url| url.to_string());
+            let json = json!({ "ok": true, "forgotten_url": host.as_str(), "active_url": active });
+            changed(
+                context,
+                json,
+                format!("Forgot {host}. Its session on the server stays until it expires or is revoked"),
+            )
+        }
+    }
+}
+
+fn list(context: &Context) -> Result {
+    let (store, terminal) = (context.app.store(), context.terminal);
+    let (mut sessions, choices, active) =
+        (store.sessions()?, store.hosts()?, context.app.choose_host(None).ok());
+    sessions.sort_by_key(|session| (active.as_ref() != Some(&session.url), Reverse(session.paired_at)));
+    let (mut hosts, mut lines) = (Vec::new(), String::new());
+    for session in &sessions {
+        let (url, found) = (&session.url, store.access(&session.url));
+        let (name, is_active, access) =
+            (choices.alias(url).unwrap_or(url.host()), active.as_ref() == Some(url), found.access);
+        if let Some(problem) = found.problem {
+            terminal.tell(&terminal.warning(&format!("{url} is Restricted because {problem}")));
+        }
+        hosts.push(json!({
+            "url": url.as_str(),
+            "host": name,
+            "server_version": session.server_version,
+            "endpoint_role": session.endpoint_role,
+            "paired_at": session.paired_at,
+            "is_active": is_active,
+            "access_mode": access.stored_name(),
+            "capabilities": access,
+            "broker_configured": session.has_broker(),
+        }));
+        let (mark, name) =
+            (if is_active { '●' } else { '○' }, terminal.out.paint(Style::Strong, &text::line(name)));
+        lines += &format!("{mark} {name}  {}\n  {}\n", text::line(url.as_str()), summary(access));
+    }
+    if context.options.json {
+        return terminal.print_json(&json!({ "hosts": hosts }));
+    }
+    terminal.print(if lines.is_empty() { NOTHING_PAIRED } else { &lines })
+}
+
+fn set_access(context: &Context, mode: &str) -> Result {
+    let unknown = || {
+        Failure::usage(format!(
+            "`{mode}` is no access mode. Use restricted, ask-every-time, standard or full-access"
+        ))
+    };
+    let access = Access::from(Preset::parse(mode).ok_or_else(unknown)?);
+    let url = context.app.paired(&context.host()?)?.url;
+    if access.level(Capability::Commands) == Level::Allow {
+        context.confirmed(&format!("this lets the agent at {url} {NO_SANDBOX}"))?;
+    }
+    let host = context.app.set_access(&url, access)?;
+    let json = json!({ "ok": true, "url": host.as_str(), "access_mode": access.stored_name() });
+    changed(context, json, format!("{host}: {}", summary(access)))
+}
+
+fn set_capability(context: &Context, name: &str, mode: &str) -> Result {
+    let capability = Capability::parse(name).ok_or_else(|| {
+        Failure::usage(format!("`{name}` is no capability. Use commands, files, screen-input or usb"))
+    })?;
+    let level = Level::parse(mode)
+        .ok_or_else(|| Failure::usage(format!("`{mode}` is no level. Use disabled, ask or allow")))?;
+    if !capability.is_available() && level != Level::Disabled {
+        return Err(Failure::usage(format!(
+            "no tool uses the {}, so it can only be disabled",
+            capability.stored_name()
+        )));
+    }
+    let url = context.app.paired(&context.host()?)?.url;
+    match (capability, level) {
+        (Capability::Commands, Level::Allow) => {
+            context.confirmed(&format!("this lets the agent at {url} {NO_SANDBOX}"))?
+        }
+        (_, Level::Allow) => {
+            context.confirmed(&format!("this lets the agent at {url} use {} unasked", capability.title()))?
+        }
+        _ => {}
+    }
+    let (host, access) = context.app.set_capability(&url, capability, level)?;
+    let json = json!({
+        "ok": true,
+        "url": host.as_str(),
+        "access_mode": access.stored_name(),
+        "capability": capability,
+        "mode": level,
+        "capabilities": access,
+    });
+    changed(context, json, format!("{host}: {}", summary(access)))
+}
+
+fn changed(context: &Context, mut json: Value, mut sentence: String) -> Result {
+    let restart_required = context.app.has_foreign_daemon();
+    json["restart_required"] = restart_required.into();
+    if restart_required {
+        sentence += "\n  The TypeScript client's daemon is running, and won't notice. Run: hermes-relay daemon restart";
+    }
+    context.done(&json, &sentence)
+}
+
+fn summary(access: Access) -> String {
+    let available = Capability::ALL.into_iter().filter(|capability| capability.is_available());
+    let levels = available.map(|capability| {
+        format!("{} {}", capability.stored_name().replace('_', "-"), access.level(capability).stored_name())
+    });
+    format!("{} ({})", access.title(), levels.collect::<Vec<_>>().join(", "))
+}

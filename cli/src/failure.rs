@@ -1,0 +1,57 @@
+//! How a command ends badly.
+
+use std::process::ExitCode;
+
+use hermes_relay_core::text;
+
+use crate::terminal::{Style, Terminal};
+
+pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
+
+pub(crate) struct Failure {
+    code: u8,
+    message: Option<String>,
+    advice: Option<String>,
+}
+
+impl Failure {
+    pub(crate) fn new(message: impl ToString) -> Self {
+        Self { code: 1, message: Some(message.to_string()), advice: None }
+    }
+
+    /// The command line was wrong.
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self { code: 2, ..Self::new(message) }
+    }
+
+    /// All has been said, and only the exit status is left.
+    pub(crate) fn status(code: u8) -> Self {
+        Self { code, message: None, advice: None }
+    }
+
+    pub(crate) fn report(self, terminal: Terminal) -> ExitCode {
+        if let Some(message) = self.message {
+            let rest = self.advice.map(|advice| format!("\n{advice}")).unwrap_or_default();
+            let body = text::prose(&(message + &rest)).replace('\n', "\n  ");
+            terminal.tell(&format!("{} {body}\n", terminal.err.paint(Style::Bad, "error:")));
+        }
+        self.code.into()
+    }
+}
+
+impl From<hermes_relay_app::Error> for Failure {
+    fn from(error: hermes_relay_app::Error) -> Self {
+        Self { advice: error.advice(), ..Self::new(error) }
+    }
+}
+
+impl From<hermes_relay_store::Error> for Failure {
+    fn from(error: hermes_relay_store::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+/// Names what the system was asked to do.
+pub(crate) fn trying(action: &str) -> impl Fn(std::io::Error) -> Failure {
+    move |error| Failure::new(format!("cannot {action}: {error}"))
+}

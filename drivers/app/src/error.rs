@@ -1,0 +1,124 @@
+use std::io;
+use std::path::PathBuf;
+
+use hermes_relay_core::chat::{PromptError, TurnError};
+use hermes_relay_core::connection::Failure;
+use hermes_relay_core::host::{InvalidPin, RelayUrl};
+
+/// The result of an operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. [`advice`](Self::advice) says what to do next. The text can hold a server's.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Store(#[from] hermes_relay_store::Error),
+    /// The system refused something else.
+    #[error("cannot {0}: {1}")]
+    System(&'static str, io::Error),
+    /// This environment variable has a bad value.
+    #[error("{0}: {1}")]
+    Variable(&'static str, String),
+    /// No host was named, and none is paired.
+    #[error("no relay is paired")]
+    NoHost,
+    /// No host was named or selected, and these are paired.
+    #[error("several relays are paired, and none is selected")]
+    SeveralHosts(Vec<RelayUrl>),
+    /// There is no credential for this host.
+    #[error("{0} is not paired")]
+    NotPaired(Box<RelayUrl>),
+    /// The stored pin of this host is damaged.
+    #[error("the stored pin for {0} is damaged: {1}")]
+    Pin(Box<RelayUrl>, InvalidPin),
+    /// Connecting to this host with its token failed.
+    #[error("{0}: {1}")]
+    Connect(Box<RelayUrl>, Failure),
+    /// Pairing with this host failed.
+    #[error("{0}: {1}")]
+    Pair(Box<RelayUrl>, Failure),
+    /// The prompt was not taken.
+    #[error(transparent)]
+    Prompt(#[from] PromptError),
+    /// The turn did not finish.
+    #[error(transparent)]
+    Turn(#[from] TurnError),
+    /// The user pulled the emergency stop.
+    #[error("stopped by the emergency stop")]
+    Emergency,
+    /// The process that serves this host's tools does not answer.
+    #[error("process {0} serves this host's tools, and does not answer")]
+    Unresponsive(u32),
+    /// A daemon is running, with this process id.
+    #[error("a daemon is already running (pid {0})")]
+    DaemonRunning(u32),
+    /// No daemon is running.
+    #[error("the daemon is not running")]
+    NoDaemon,
+    /// The daemon did not connect, for this reason. Its log is there.
+    #[error("the daemon did not start: {0}")]
+    DaemonFailed(String, PathBuf),
+}
+
+impl Error {
+    /// What to do next, where the message does not say so itself.
+    pub fn advice(&self) -> Option<String> {
+        let pair = |url: &str| {
+            format!("run `hermes pair` on the relay's host, then: hermes-relay pair CODE --remote {url}")
+        };
+        Some(match self {
+            Self::NoHost => format!("To pair, {}", pair("ws://HOST:8767")),
+            Self::SeveralHosts(_) => {
+                "Pass --remote URL, or choose one with: hermes-relay hosts select URL".into()
+            }
+            Self::NotPaired(url) => format!("To pair, {}", pair(url.as_str())),
+            Self::Pin(url, _) => format!("To record it anew, {}", pair(url.as_str())),
+            Self::Connect(url, Failure::Rejected(_)) => {
+                format!("The token has expired or was revoked. To pair again, {}", pair(url.as_str()))
+            }
+            Self::Connect(url, Failure::KeyChanged { .. }) => {
+                format!(
+                    "No credential was sent. If the server's key was replaced on purpose, {}",
+                    pair(url.as_str())
+                )
+            }
+            Self::Pair(_, Failure::Rejected(_)) => {
+                "A code works once, for ten minutes. `hermes pair` on the relay's host makes another.".into()
+            }
+            Self::Connect(_, Failure::Untrusted(_)) | Self::Pair(_, Failure::Untrusted(_)) => {
+                "No credential was sent. For a private CA, set NODE_EXTRA_CA_CERTS to its PEM file.".into()
+            }
+            Self::Connect(_, Failure::RateLimited) | Self::Pair(_, Failure::RateLimited) => {
+                "Wait five minutes, or make a new code with `hermes pair`, which lifts the block.".into()
+            }
+            Self::Connect(..) => {
+                "Your pairing is unchanged. Is the relay running, and reachable from here?".into()
+            }
+            Self::Pair(..) => "Is the relay running at that address, and reachable from here?".into(),
+            Self::Turn(TurnError::CutOff(_) | TurnError::Stalled) => {
+                "The prompt was not sent again. `hermes-relay audit` shows what was done on this machine."
+                    .into()
+            }
+            Self::Unresponsive(_) => {
+                "Resume it if it is suspended, or end it: hermes-relay daemon stop --emergency".into()
+            }
+            Self::DaemonRunning(_) => "To replace it: hermes-relay daemon restart".into(),
+            Self::NoDaemon => "To start it: hermes-relay daemon start".into(),
+            Self::DaemonFailed(_, log) => format!("Its log is {}", log.display()),
+            _ => return None,
+        })
+    }
+}
+
+/// Names what the system was asked to do.
+pub(crate) fn trying(action: &'static str) -> impl Fn(io::Error) -> Error {
+    move |error| Error::System(action, error)
+}
+
+pub(crate) fn spawn<T: Send + 'static>(
+    name: &str,
+    run: impl FnOnce() -> T + Send + 'static,
+) -> Result<std::thread::JoinHandle<T>> {
+    std::thread::Builder::new().name(name.into()).spawn(run).map_err(trying("start a thread"))
+}

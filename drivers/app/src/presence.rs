@@ -1,0 +1,252 @@
+//! Keeps a foreground process joined to its host's tool service, and runs that service when nobody else does.
+
+use std::net::Shutdown;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hermes_relay_core::connection::Retry;
+use hermes_relay_core::grants::{Answer, Question, QuestionId};
+use hermes_relay_core::service::control::{Ending, Loan, Notice, Request, Status};
+use hermes_relay_os::ipc::Stream;
+
+use crate::error::{spawn, trying};
+use crate::front::{Front, is_timeout, write_line};
+use crate::service::{Grant, Report, Running, Terms};
+use crate::{App, Error, Pairing, Result};
+
+/// While a seat changes hands there is nobody to wait on, so it is looked at again after this long.
+pub(crate) const BETWEEN_HOLDERS: Duration = Duration::from_millis(10);
+/// How many times a process that does not serve looks for the successor of a service that has ended.
+const LOOKS: u32 = 300;
+
+/// What a process learns from the tool service.
+pub enum News {
+    /// How the service is doing.
+    Status(Status),
+    /// No service is running, and this process does not start one.
+    Absent,
+    /// A question for the user, and the way to answer it.
+    Ask(Arc<Question>, Answers),
+    /// That question is closed.
+    Closed(QuestionId),
+    /// Something went wrong, and the service goes on.
+    Trouble(Error),
+    /// No tools will be served any more, for this reason.
+    Ended(Error),
+}
+
+/// The way to answer a question.
+#[derive(Clone)]
+pub struct Answers(Arc<Stream>);
+
+impl Answers {
+    /// Sends an answer. One for a question that has closed is ignored.
+    pub fn send(&self, id: QuestionId, answer: Answer) {
+        _ = write_line(&self.0, &Request::Answer(id, answer));
+    }
+}
+
+/// What a process brings to the service.
+pub(crate) struct Part {
+    /// Where its own service would start relative paths. `None` if it never runs one.
+    pub(crate) serves: Option<PathBuf>,
+    pub(crate) reviewer: bool,
+    pub(crate) loan: Option<Loan>,
+}
+
+/// A process's part in a tool service. Dropping it leaves: other processes' calls are allowed to finish.
+pub struct Presence {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Shared(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    leaving: bool,
+    stream: Option<Arc<Stream>>,
+    service: Option<Running>,
+}
+
+impl App {
+    /// Shows the questions of the service that is running for this host, and nothing more.
+    pub fn attend(&self, pairing: &Pairing, news: impl Fn(News) + Send + Sync + 'static) -> Result<Presence> {
+        self.take_part(pairing, Part { serves: None, reviewer: true, loan: None }, Arc::default(), news)
+    }
+
+    pub(crate) fn take_part(
+        &self,
+        pairing: &Pairing,
+        part: Part,
+        shared: Arc<Shared>,
+        news: impl Fn(News) + Send + Sync + 'static,
+    ) -> Result<Presence> {
+        let mut member = Member {
+            app: self.clone(),
+            pairing: pairing.clone(),
+            part,
+            shared: Arc::clone(&shared),
+            news: Arc::new(news),
+            lenders: None,
+        };
+        let run = move || {
+            if let Err(error) = member.run() {
+                (member.news)(News::Ended(error));
+            }
+        };
+        Ok(Presence { shared, thread: Some(spawn("presence", run)?) })
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.shared.leave(Running::leave);
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Shared {
+    /// Leaves, and tells this process's own service how to end.
+    pub(crate) fn leave(&self, end: fn(&Running)) {
+        let mut state = self.state();
+        state.leaving = true;
+        state.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
+        state.service.as_ref().map(end);
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().expect("nothing panics while the state is locked")
+    }
+}
+
+struct Member {
+    app: App,
+    pairing: Pairing,
+    part: Part,
+    shared: Arc<Shared>,
+    news: Arc<dyn Fn(News) + Send + Sync>,
+    /// How many lenders the last service had. `None` until one has been joined.
+    lenders: Option<usize>,
+}
+
+impl Member {
+    fn run(&mut self) -> Result<()> {
+        let host = self.pairing.host.id();
+        let mut looks = 0;
+        while !self.shared.state().leaving {
+            let claimed = self.app.store.is_claimed(&host)?;
+            let own = if claimed { None } else { self.take_seat()? };
+            let heard = self.join();
+            // This process's own service knows best why it ended, also if that was before it could be joined.
+            let ending = match own {
+                Some(ended) => Some(self.await_own(&ended, heard.is_err())?).filter(|_| heard.is_ok()),
+                None => None,
+            };
+            match (ending, heard?) {
+                (Some(Ending::Emergency), _) | (_, Joined::Until(Some(Ending::Emergency))) => {
+                    return Err(Error::Emergency);
+                }
+                (Some(Ending::Unpaired), _) | (_, Joined::Until(Some(Ending::Unpaired))) => {
+                    return Err(Error::NotPaired(self.pairing.host.clone().into()));
+                }
+                (_, Joined::Until(_)) => looks = 0,
+                (_, Joined::Nobody) if self.part.serves.is_some() || claimed => {
+                    thread::sleep(BETWEEN_HOLDERS)
+                }
+                (_, Joined::Nobody) if self.lenders.is_some() && looks < LOOKS => {
+                    looks += 1;
+                    thread::sleep(BETWEEN_HOLDERS);
+                }
+                (_, Joined::Nobody) => {
+                    (self.news)(News::Absent);
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts a service if this process may and the seat is free. Its ending will come on the channel.
+    fn take_seat(&mut self) -> Result<Option<mpsc::Receiver<Result<Ending>>>> {
+        let Some(directory) = self.part.serves.clone() else { return Ok(None) };
+        let Some(seat) = self.app.store.try_take_seat(&self.pairing.host.id())? else { return Ok(None) };
+        let terms = Terms {
+            pairing: self.pairing.clone(),
+            daemon: false,
+            retry: if self.lenders.is_some() { Retry::Always } else { Retry::OnceConnected },
+            directory,
+            lenders: self.lenders.unwrap_or_default(),
+            grant: Grant::Policy,
+        };
+        let (news, url, (sender, ended)) =
+            (Arc::clone(&self.news), self.pairing.route.url.clone(), mpsc::channel());
+        let service = self.app.serve(seat, terms, move |report| match report {
+            Report::Trouble(error) => news(News::Trouble(error)),
+            Report::Ended(_, Some(cause)) => _ = sender.send(Err(Error::Connect(url.clone().into(), cause))),
+            Report::Ended(ending, None) => _ = sender.send(Ok(ending)),
+            _ => {}
+        })?;
+        let mut state = self.shared.state();
+        if state.leaving {
+            service.stop();
+        }
+        state.service = Some(service);
+        Ok(Some(ended))
+    }
+
+    fn await_own(&self, ended: &mpsc::Receiver<Result<Ending>>, stop: bool) -> Result<Ending> {
+        self.shared.state().service.as_ref().filter(|_| stop).map(Running::stop);
+        let ending = ended.recv().expect("a service reports its end");
+        let service = self.shared.state().service.take();
+        service.expect("this process runs a service").wait();
+        ending
+    }
+
+    /// Passes on the notices of the seat's holder for as long as it lasts.
+    fn join(&mut self) -> Result<Joined> {
+        let Some(holder) = self.app.store.seat_holder(&self.pairing.host.id())? else {
+            return Ok(Joined::Nobody);
+        };
+        let mut front = match Front::join(&holder, self.part.reviewer, self.part.loan.clone()) {
+            Ok(front) => front,
+            Err(error) if is_timeout(&error) => return Err(Error::Unresponsive(holder.pid)),
+            Err(_) => return Ok(Joined::Nobody),
+        };
+        let stream = Arc::new(front.stream().try_clone().map_err(trying("use the control socket"))?);
+        match self.shared.state() {
+            state if state.leaving => return Ok(Joined::Until(None)),
+            mut state => state.stream = Some(Arc::clone(&stream)),
+        }
+        let (mut open, mut ending) = (Vec::new(), None);
+        while let Ok(notice) = front.notice(None) {
+            match notice {
+                Notice::Status(status) => {
+                    self.lenders = Some(status.lenders);
+                    (self.news)(News::Status(status));
+                }
+                Notice::Ask(question) if !open.contains(&question.id) => {
+                    open.push(question.id.clone());
+                    (self.news)(News::Ask(question, Answers(Arc::clone(&stream))));
+                }
+                Notice::Closed(id) => {
+                    open.retain(|other| *other != id);
+                    (self.news)(News::Closed(id));
+                }
+                Notice::Ended(reason) => ending = Some(reason),
+                Notice::Ask(_) | Notice::Done(_) => {}
+            }
+        }
+        open.into_iter().for_each(|id| (self.news)(News::Closed(id)));
+        Ok(Joined::Until(ending))
+    }
+}
+
+enum Joined {
+    Nobody,
+    /// It was joined until it ended, said why or not, or until this process left.
+    Until(Option<Ending>),
+}

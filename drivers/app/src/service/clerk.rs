@@ -1,0 +1,117 @@
+//! The service's disk work, on a thread of its own: the audit log and the grant bridge.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hermes_relay_core::audit::Entry;
+use hermes_relay_core::connection::Session;
+use hermes_relay_core::grants::{Answer, Question, QuestionId};
+use hermes_relay_store::{GrantId, GrantResponse};
+use smol::channel::Sender;
+
+use super::Input;
+use crate::approvals::bridge_request;
+use crate::error::spawn;
+use crate::{App, Pairing, Result};
+
+/// With this many tasks waiting for the disk, the service waits too, so that no call goes unrecorded.
+const BEHIND: usize = 4096;
+/// A rest after each batch lets the next one gather, with nobody to wake for each entry.
+const REST: Duration = Duration::from_millis(2);
+
+pub(super) enum Task {
+    Audit(Box<Entry>),
+    Login(Box<(Pairing, Session)>),
+    Offer(Arc<Question>),
+    Withdraw(QuestionId),
+    CollectAnswers,
+}
+
+pub(super) struct Clerk {
+    tasks: SyncSender<Task>,
+    thread: JoinHandle<()>,
+}
+
+impl Clerk {
+    pub(super) fn start(app: App, inputs: Sender<Input>) -> Result<Self> {
+        let (tasks, queued) = mpsc::sync_channel(BEHIND);
+        let mut desk = Desk { app, inputs, offered: BTreeSet::new(), entries: Vec::new(), failing: false };
+        Ok(Self { tasks, thread: spawn("clerk", move || desk.run(&queued))? })
+    }
+
+    pub(super) fn give(&self, task: Task) {
+        self.tasks.send(task).expect("the clerk runs until it is finished");
+    }
+
+    /// Returns once all that it was given is written.
+    pub(super) fn finish(self) {
+        drop(self.tasks);
+        self.thread.thread().unpark();
+        _ = self.thread.join();
+    }
+}
+
+struct Desk {
+    app: App,
+    inputs: Sender<Input>,
+    offered: BTreeSet<QuestionId>,
+    entries: Vec<Entry>,
+    failing: bool,
+}
+
+impl Desk {
+    fn run(&mut self, tasks: &Receiver<Task>) {
+        while let Ok(first) = tasks.recv() {
+            let batch = [first].into_iter().chain(tasks.try_iter().take(BEHIND));
+            let handled = batch.map(|task| self.handle(task)).fold(Ok(()), Result::and);
+            let written = self.write_entries();
+            // A full disk fails every batch, and is worth saying once.
+            match handled.and(written) {
+                Err(error) if !self.failing => {
+                    self.failing = true;
+                    _ = self.inputs.send_blocking(Input::Trouble(error));
+                }
+                result => self.failing = result.is_err(),
+            }
+            thread::park_timeout(REST);
+        }
+    }
+
+    fn handle(&mut self, task: Task) -> Result<()> {
+        let store = &self.app.store;
+        match task {
+            Task::Audit(entry) => self.entries.push(*entry),
+            Task::Login(login) => self.app.note_login(&login.0, &login.1)?,
+            Task::Offer(question) => {
+                self.offered.insert(question.id.clone());
+                store.write_grant_request(&bridge_request(&question)?)?;
+            }
+            Task::Withdraw(id) if self.offered.remove(&id) => {
+                store.remove_grant_request(&id.as_str().parse()?)?
+            }
+            Task::Withdraw(_) => {}
+            Task::CollectAnswers => {
+                for id in &self.offered {
+                    let answer = match store.take_grant_response(&id.as_str().parse::<GrantId>()?) {
+                        Ok(None) => continue,
+                        Ok(Some(GrantResponse::Approved)) => Answer::Approve,
+                        Ok(Some(GrantResponse::Rejected(reason))) => Answer::Reject(Some(reason)),
+                        Err(_) => Answer::Reject(Some("the local answer could not be read".into())),
+                    };
+                    _ = self.inputs.send_blocking(Input::Answer(id.clone(), answer));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_entries(&mut self) -> Result<()> {
+        let written =
+            if self.entries.is_empty() { Ok(()) } else { self.app.store.append_audit(&mut self.entries) };
+        self.entries.clear();
+        Ok(written?)
+    }
+}

@@ -1,0 +1,285 @@
+//! Carries messages between the relay's socket, the workers, the fronts and the disk. It decides nothing.
+
+use std::env;
+use std::future::poll_fn;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use hermes_relay_core::access::{Access, Preset};
+use hermes_relay_core::connection::{ConnectionEvent, Failure};
+use hermes_relay_core::policy::{Guard, Policy};
+use hermes_relay_core::router::{Router, ToolEvent, Tools};
+use hermes_relay_core::service::control::Ending;
+use hermes_relay_core::service::{self, Output, Service};
+use hermes_relay_core::{Config, Event};
+use hermes_relay_smol::{Driver, now};
+use hermes_relay_store::{Changed, Seat, Watch};
+use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
+use smol::channel::{Receiver, Sender};
+use smol::stream::Stream;
+use smol::{Timer, future::FutureExt};
+
+use super::clerk::{Clerk, Task};
+use super::switchboard::Switchboard;
+use super::{Grant, Input, Report, Terms};
+use crate::error::trying;
+use crate::{App, Error, KEEPER_ARGUMENT, Result};
+
+/// How long cancelled work gets to come back before the service ends without it.
+const CLEAN_UP: Duration = Duration::from_secs(2);
+
+pub(super) struct EventLoop {
+    app: App,
+    terms: Terms,
+    driver: Driver,
+    service: Service,
+    workers: Workers,
+    switchboard: Switchboard,
+    clerk: Clerk,
+    inputs: Sender<Input>,
+    report: Box<dyn Fn(Report) + Send>,
+    watch: Watching,
+    /// `None` once the socket is closed.
+    seat: Option<Seat>,
+    failure: Option<Failure>,
+}
+
+/// Ending a watch makes the kernel wait for some milliseconds, which a chat with no tool calls is spared.
+enum Watching {
+    NotYet,
+    Started { _watch: Option<Watch> },
+}
+
+enum Wake {
+    Input(Input),
+    Event(Event),
+    Timer,
+}
+
+impl EventLoop {
+    pub(super) fn new(
+        app: &App,
+        seat: Seat,
+        terms: Terms,
+        inputs: Sender<Input>,
+        report: Box<dyn Fn(Report) + Send>,
+    ) -> Result<Self> {
+        let program = env::current_exe().map_err(trying("find this program"))?;
+        let keeper = vec![program.into(), KEEPER_ARGUMENT.into()];
+        let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
+        let programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let guard = Guard::new(&app.home, &app.store.own_paths(), &programs, &LocalMachine);
+        let tools = Tools {
+            catalog: toolbox.catalog(),
+            policy: Policy { access: Access::RESTRICTED, guard: Arc::new(guard) },
+            host: terms.pairing.host.to_string(),
+            home: app.home.clone(),
+            directory: terms.directory.clone(),
+            relay_wait: app.settings.relay_wait,
+        };
+        let config = Config { tools: Some(tools), ..app.config(&terms.pairing, terms.retry)? };
+        let mut driver = Driver::new(config, app.settings.trust(&terms.pairing.route.url)?);
+        let place = service::Seat {
+            secret: seat.secret().expose().into(),
+            daemon: terms.daemon,
+            bridge: terms.daemon || app.settings.bridge,
+            directory: terms.directory.clone(),
+            lenders: terms.lenders,
+        };
+        let results = inputs.clone();
+        Ok(Self {
+            service: Service::new(now(), place, driver.client()),
+            workers: Workers::new(toolbox, move |done| _ = results.try_send(Input::Done(done))),
+            switchboard: Switchboard::open(seat.listener(), inputs.clone())?,
+            clerk: Clerk::start(app.clone(), inputs.clone())?,
+            app: app.clone(),
+            watch: Watching::NotYet,
+            seat: Some(seat),
+            failure: None,
+            terms,
+            driver,
+            inputs,
+            report,
+        })
+    }
+
+    pub(super) fn run(mut self, inputs: Receiver<Input>) {
+        if self.terms.daemon {
+            self.start_watching()
+        } else {
+            self.reload()
+        }
+        let ending = smol::block_on(self.serve(pin!(inputs.clone())));
+        inputs.close();
+        while inputs.try_recv().is_ok() {}
+        self.switchboard.close();
+        self.clerk.finish();
+        drop(self.workers);
+        (self.report)(Report::Ended(ending, self.failure));
+    }
+
+    async fn serve(&mut self, mut inputs: Pin<&mut Receiver<Input>>) -> Ending {
+        let mut timer = self.service.poll_timeout().map_or_else(Timer::never, Timer::at);
+        let ending = loop {
+            let wake = self.next(inputs.as_mut(), &mut timer).await;
+            if let Some(ending) = self.handle(wake) {
+                break ending;
+            }
+        };
+        self.seat = None;
+        timer.set_after(CLEAN_UP);
+        loop {
+            if !self.router().has_work_out() {
+                // What came back last may still have an entry for the log.
+                while let Some(event) = self.driver.client().poll_event() {
+                    self.handle_event(event);
+                }
+                return ending;
+            }
+            match self.next(inputs.as_mut(), &mut timer).await {
+                Wake::Timer => return ending,
+                wake => _ = self.handle(wake),
+            }
+        }
+    }
+
+    /// Local input comes first, so that no flood from the relay can hold off a stop.
+    async fn next(&mut self, mut inputs: Pin<&mut Receiver<Input>>, timer: &mut Timer) -> Wake {
+        poll_fn(|context| {
+            if let Poll::Ready(Some(input)) = inputs.as_mut().poll_next(context) {
+                return Poll::Ready(Wake::Input(input));
+            }
+            if timer.poll(context).is_ready() {
+                return Poll::Ready(Wake::Timer);
+            }
+            self.driver.poll_next(context).map(Wake::Event)
+        })
+        .await
+    }
+
+    fn handle(&mut self, wake: Wake) -> Option<Ending> {
+        match wake {
+            Wake::Input(input) => self.handle_input(input),
+            Wake::Event(event) => self.handle_event(event),
+            Wake::Timer => self.service.handle_timeout(now(), self.driver.client()),
+        }
+        loop {
+            match self.service.poll_output()? {
+                Output::Notify(front, notice) => self.switchboard.notify(front, notice),
+                Output::Dismiss(front) => self.switchboard.dismiss(front),
+                Output::Reload => self.reload(),
+                Output::Ended(ending) => return Some(ending),
+            }
+        }
+    }
+
+    fn handle_input(&mut self, input: Input) {
+        let (now, client) = (now(), self.driver.client());
+        match input {
+            Input::Done(done) => client.handle_done(now, done),
+            Input::Joined(front, line) => self.switchboard.add(front, line),
+            Input::Request(front, request) => self.service.handle_request(now, client, front, request),
+            Input::Left(front) => {
+                self.switchboard.dismiss(front);
+                self.service.handle_left(now, client, front);
+            }
+            Input::Changed(Changed::Policy | Changed::Sessions) => self.reload(),
+            Input::Changed(Changed::Grants) => self.clerk.give(Task::CollectAnswers),
+            Input::Changed(Changed::Unwatched(error)) => (self.report)(Report::Trouble(error.into())),
+            Input::Answer(id, answer) => _ = self.router().handle_answer(now, &id, answer),
+            Input::Trouble(error) => (self.report)(Report::Trouble(error)),
+            Input::Leave => self.service.leave(now, client),
+            Input::Stop => self.service.stop(now, client, Ending::Left),
+        }
+    }
+
+    fn handle_event(&mut self, event: Event) {
+        self.service.handle_event(now(), self.driver.client(), &event);
+        match event {
+            Event::Connection(ConnectionEvent::Connected(session)) => {
+                (self.report)(Report::Connected { server_version: session.server_version.clone() });
+                self.clerk.give(Task::Login(Box::new((self.terms.pairing.clone(), *session))));
+            }
+            Event::Connection(ConnectionEvent::Retrying { cause, attempt, delay }) => {
+                (self.report)(Report::Retrying { cause, attempt, delay });
+            }
+            Event::Connection(ConnectionEvent::Stopped(cause)) => self.failure = cause,
+            Event::Tools(event) => self.handle_tool_event(event),
+            Event::Chat(_) => {}
+        }
+    }
+
+    fn handle_tool_event(&mut self, event: ToolEvent) {
+        if !matches!(event, ToolEvent::Advertised(_)) {
+            self.start_watching();
+        }
+        match event {
+            ToolEvent::Work(work) => {
+                if let Some(done) = self.workers.submit(work) {
+                    self.driver.client().handle_done(now(), done);
+                }
+            }
+            ToolEvent::Cancel(call) => self.workers.cancel(call),
+            ToolEvent::Ask(question) => {
+                if self.terms.daemon || self.app.settings.bridge {
+                    self.clerk.give(Task::Offer(Arc::clone(&question)));
+                }
+                if !self.service.is_attended() {
+                    (self.report)(Report::Unattended(question));
+                }
+            }
+            ToolEvent::Closed(id) => self.clerk.give(Task::Withdraw(id)),
+            ToolEvent::Audit(entry) => self.clerk.give(Task::Audit(entry)),
+            ToolEvent::Advertised(tools) => {
+                let access = self.router().access();
+                (self.report)(Report::Advertised { tools, access });
+            }
+        }
+    }
+
+    fn start_watching(&mut self) {
+        if matches!(self.watch, Watching::NotYet) {
+            let inputs = self.inputs.clone();
+            let watch = self.app.store.watch(move |changed| _ = inputs.try_send(Input::Changed(changed)));
+            self.watch = Watching::Started { _watch: watch.map_err(|error| self.trouble(error.into())).ok() };
+            self.reload();
+        }
+    }
+
+    /// Reads the pairing and the policy as they are now.
+    fn reload(&mut self) {
+        let pairing = &self.terms.pairing;
+        match pairing.stored.then(|| self.app.pairing(&pairing.route.url, None)) {
+            Some(Ok(stored)) if stored.token != pairing.token => {
+                self.driver.client().set_pairing(stored.route.clone(), stored.token.clone());
+                self.terms.pairing = stored;
+            }
+            Some(Err(Error::NotPaired(_))) => {
+                return self.service.stop(now(), self.driver.client(), Ending::Unpaired);
+            }
+            // A damaged file is reported below, and locks the host.
+            _ => {}
+        }
+        let found = self.app.store.access(&self.terms.pairing.host);
+        let access = match (self.terms.grant, found.problem) {
+            (_, Some(problem)) => {
+                self.trouble(problem.into());
+                Access::RESTRICTED
+            }
+            (Grant::Nothing, None) => Access::RESTRICTED,
+            (Grant::PolicyOrTrust, None) if !found.recorded => Preset::Trusted.into(),
+            (Grant::PolicyOrTrust | Grant::Policy, None) => found.access,
+        };
+        self.router().set_access(now(), access);
+    }
+
+    fn trouble(&self, error: Error) {
+        (self.report)(Report::Trouble(error));
+    }
+
+    fn router(&mut self) -> &mut Router {
+        self.driver.client().tools().expect("a service's client has tools")
+    }
+}

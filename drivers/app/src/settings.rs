@@ -1,0 +1,73 @@
+//! What the environment can change.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hermes_relay_core::chat::RPC_TIMEOUT;
+use hermes_relay_core::connection::AUTH_TIMEOUT;
+use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::router::RELAY_WAIT;
+use hermes_relay_smol::Trust;
+
+use crate::{Error, Result};
+
+/// Given this as its only argument, the program that uses this crate must call `hermes_relay_tools::keep`.
+pub const KEEPER_ARGUMENT: &str = "--internal-keeper";
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub(crate) auth_timeout: Duration,
+    pub(crate) rpc_timeout: Duration,
+    pub(crate) relay_wait: Duration,
+    /// Whether a process that is no daemon offers its questions in the grant bridge.
+    pub(crate) bridge: bool,
+    extra_roots: Option<PathBuf>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            auth_timeout: AUTH_TIMEOUT,
+            rpc_timeout: RPC_TIMEOUT,
+            relay_wait: RELAY_WAIT,
+            bridge: false,
+            extra_roots: None,
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn from_env() -> Result<Self> {
+        Ok(Self {
+            auth_timeout: milliseconds("HERMES_RELAY_AUTH_TIMEOUT_MS", AUTH_TIMEOUT, 5_000)?,
+            rpc_timeout: milliseconds("HERMES_RELAY_RPC_TIMEOUT_MS", RPC_TIMEOUT, 30_000)?,
+            relay_wait: milliseconds("HERMES_RELAY_TOOL_WAIT_MS", RELAY_WAIT, 1_000)?,
+            bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
+            extra_roots: variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from),
+        })
+    }
+
+    pub(crate) fn trust(&self, url: &RelayUrl) -> Result<Trust> {
+        let Some(path) = self.extra_roots.as_ref().filter(|_| url.is_tls()) else {
+            return Ok(Trust::default());
+        };
+        let pem = std::fs::read_to_string(path).map_err(|error| error.to_string());
+        pem.and_then(|pem| Trust::with_extra_roots(&pem).map_err(|error| error.to_string())).map_err(|why| {
+            Error::Variable("NODE_EXTRA_CA_CERTS", format!("cannot use {}: {why}", path.display()))
+        })
+    }
+}
+
+fn variable(name: &str) -> Option<OsString> {
+    env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn milliseconds(name: &'static str, default: Duration, floor: u32) -> Result<Duration> {
+    let Some(value) = variable(name) else { return Ok(default) };
+    match value.to_string_lossy().trim().parse::<u32>() {
+        Ok(count) => Ok(Duration::from_millis(count.max(floor).into())),
+        Err(_) => Err(Error::Variable(name, "it must be a whole number of milliseconds".into())),
+    }
+}
