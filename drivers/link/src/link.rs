@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::io::{self, ErrorKind, Read, Write};
 
 use bytes::Bytes;
@@ -79,7 +80,7 @@ impl Link {
         }
         let received = match (stream.read(scratch), &mut self.tls) {
             (Err(error), _) => return self.stumble(&error),
-            (Ok(0), _) => Err(Failure::Lost("the relay hung up".into())),
+            (Ok(0), _) => Err(self.lost("the relay hung up")),
             (Ok(count), Some(tls)) => tls.decrypt(&scratch[..count], &mut self.plain.incoming),
             (Ok(count), None) => {
                 self.plain.incoming.extend(&scratch[..count]);
@@ -112,8 +113,18 @@ impl Link {
         match error.kind() {
             ErrorKind::WouldBlock => return Flow::Blocked,
             ErrorKind::Interrupted => {}
-            _ => self.life = Life::Ending(Failure::Lost(error.to_string())),
+            _ => self.life = Life::Ending(self.lost(error)),
         }
         Flow::Moved
+    }
+
+    /// A TLS server hangs up on plain HTTP without a word, and so does a port forward with nothing behind it.
+    fn lost(&self, why: impl Display) -> Failure {
+        Failure::Lost(match self.websocket {
+            WebSocket::Upgrading { .. } => {
+                format!("{why}, before any answer; check that it is running, and ws:// against wss://")
+            }
+            _ => why.to_string(),
+        })
     }
 }
