@@ -1,14 +1,38 @@
+use clap::{Args, Subcommand};
 use hermes_relay_core::text;
 use hermes_relay_store::{AuditRecord, Retention};
 use serde_json::json;
 
 use crate::ages;
-use crate::arguments::{Audit, AuditAction};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::terminal::{Palette, Style};
 
 const DETAIL: usize = 120;
+
+#[derive(Args)]
+pub(crate) struct Audit {
+    /// How many entries to show
+    #[arg(long, default_value_t = 50, value_name = "N")]
+    limit: usize,
+    /// Go on showing entries as they are made
+    #[arg(short, long)]
+    follow: bool,
+    /// With `screenshots`: how long to keep them (1, 7 or 30)
+    #[arg(long, global = true, value_name = "N")]
+    days: Option<u64>,
+    #[command(subcommand)]
+    action: Option<AuditAction>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum AuditAction {
+    /// Show or set whether the agent's screenshots are kept (a change needs --yes)
+    Screenshots {
+        /// on or off
+        keep: Option<String>,
+    },
+}
 
 pub(super) fn run(context: &Context, arguments: Audit) -> Result {
     match arguments.action {

@@ -1,6 +1,7 @@
 use std::io::{self, IsTerminal, Read};
 use std::sync::{Arc, OnceLock};
 
+use clap::Args;
 use hermes_relay_app::{ChatOptions, Error, News, Pairing, Progress, Tools, Turn};
 use hermes_relay_core::access::Access;
 use hermes_relay_core::chat::{ChatEvent, ConversationId, PromptError};
@@ -11,7 +12,6 @@ use hermes_relay_core::{limits, text};
 use hermes_relay_os::console;
 
 use crate::ages;
-use crate::arguments::Chat;
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
 use crate::review::Reviewer;
@@ -20,6 +20,24 @@ use crate::terminal::{Style, Terminal};
 
 /// The longest line about a tool, in characters.
 const TOOL_LINE: usize = 200;
+
+#[derive(Args, Default)]
+pub(crate) struct Chat {
+    /// The prompt. Piped input is sent with it
+    prompt: Vec<String>,
+    /// Resume this conversation
+    #[arg(long, alias = "session", value_name = "ID")]
+    conversation: Option<String>,
+    /// Start a new conversation (the default)
+    #[arg(long, conflicts_with = "conversation")]
+    new: bool,
+    /// Pair with this code first [env: HERMES_RELAY_CODE]
+    #[arg(long)]
+    code: Option<String>,
+    /// Show the agent's reasoning, and the conversation's id
+    #[arg(long)]
+    verbose: bool,
+}
 
 pub(super) fn run(context: &Context, mut arguments: Chat) -> Result {
     let Some(prompt) = prompt(&arguments.prompt)? else { return Ok(()) };

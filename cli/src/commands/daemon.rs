@@ -1,19 +1,62 @@
 use std::io::{self, IsTerminal};
 use std::process::Command;
 
+use clap::{Args, ValueEnum};
 use hermes_relay_app::{Daemon, DaemonOptions, Error, LogLine, News, Pairing};
 use hermes_relay_core::text;
 use hermes_relay_store::DaemonStatus;
 use serde_json::json;
 
 use crate::ages;
-use crate::arguments::{self, DaemonAction};
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
 use crate::review::Reviewer;
 use crate::screen::Screen;
 
-pub(super) fn run(context: &Context, arguments: &arguments::Daemon) -> Result {
+#[derive(Args)]
+pub(crate) struct DaemonArguments {
+    /// What to do
+    #[arg(value_enum, default_value_t, default_value_ifs = [("detach", "true", "start"), ("status", "true", "status")])]
+    action: DaemonAction,
+    /// With `stop`: end every call, job and grant, in chats too
+    #[arg(long)]
+    emergency: bool,
+    /// With --token: let a host that has no policy use files and commands unasked
+    #[arg(long)]
+    allow_tools: bool,
+    /// Log JSON lines (the default off a terminal)
+    #[arg(long)]
+    log_json: bool,
+    /// Log plain lines (the default on a terminal)
+    #[arg(long, conflicts_with = "log_json")]
+    log_human: bool,
+    /// The same as `start`
+    #[arg(long, conflicts_with_all = ["action", "status"])]
+    detach: bool,
+    /// The same as `status`
+    #[arg(long, conflicts_with = "action")]
+    status: bool,
+    /// Write to the daemon's log file, and rotate it
+    #[arg(long, hide = true)]
+    log_to_file: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum DaemonAction {
+    /// Run in the foreground, as a service manager wants
+    #[default]
+    Run,
+    /// Run in the background, and return once connected
+    Start,
+    /// Stop it
+    Stop,
+    /// Stop it, then start it
+    Restart,
+    /// Show how it is doing
+    Status,
+}
+
+pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
     if arguments.allow_tools && context.token().is_none() {
         return Err(Failure::usage(
             "--allow-tools needs --token. For a paired host, use: hermes-relay hosts access",
@@ -45,7 +88,7 @@ pub(super) fn run(context: &Context, arguments: &arguments::Daemon) -> Result {
     }
 }
 
-fn serve(context: &Context, arguments: &arguments::Daemon) -> Result {
+fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
     let Context { app, terminal, .. } = context;
     let daemon = Daemon::default();
     let stop = daemon.stopper();
@@ -96,7 +139,7 @@ fn attend(context: &Context, pairing: &Pairing, screen: Screen) -> Option<hermes
     context.app.attend(pairing, show).ok()
 }
 
-fn start(context: &Context, arguments: &arguments::Daemon) -> Result {
+fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let (app, replace) = (&context.app, arguments.action == DaemonAction::Restart);
     let served =
         app.store().daemon_status().ok().flatten().filter(|_| replace && context.options.remote.is_none());

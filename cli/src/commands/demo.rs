@@ -13,7 +13,6 @@ use hermes_relay_os::{process, signals};
 use serde_json::{Value, json};
 
 use super::{audit, chat};
-use crate::arguments::Chat;
 use crate::context::Context;
 use crate::failure::{Failure, Result, trying};
 use crate::review::Reviewer;
@@ -92,7 +91,7 @@ fn perform(outer: &Context, scratch: &Path) -> Result {
         &context,
         &app.pairing(&url, None)?,
         PROMPT.into(),
-        Chat::default(),
+        chat::Chat::default(),
         Tools::Serve,
         Some(reviewer),
     )?;

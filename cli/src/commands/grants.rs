@@ -1,3 +1,4 @@
+use clap::{Args, Subcommand};
 use hermes_relay_app::Pending;
 use hermes_relay_core::grants::Answer;
 use hermes_relay_core::text;
@@ -5,12 +6,32 @@ use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_store::Error::NoSuchRequest;
 use serde_json::json;
 
-use crate::arguments::{Grants, GrantsAction};
 use crate::context::Context;
 use crate::failure::{Failure, Result, trying};
 use crate::review::{self, Reviewer};
 
 const FROM_CLI: &str = "Rejected from CLI";
+
+#[derive(Args)]
+pub(crate) struct Grants {
+    /// With `reject`: what to tell the agent
+    #[arg(long, global = true)]
+    reason: Option<String>,
+    #[command(subcommand)]
+    action: Option<GrantsAction>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum GrantsAction {
+    /// Show each request, and ask nothing
+    List,
+    /// Ask about each request in turn (the default at a terminal)
+    Review,
+    /// Approve a request, once
+    Approve { id: String },
+    /// Reject a request
+    Reject { id: String },
+}
 
 pub(super) fn run(context: &Context, Grants { reason, action }: Grants) -> Result {
     let (terminal, pending) = (context.terminal, context.app.pending()?);

@@ -1,16 +1,44 @@
 use std::cmp::Reverse;
 
+use clap::Subcommand;
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
 use super::status::NOTHING_PAIRED;
-use crate::arguments::HostsAction;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::terminal::Style;
 
 const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: it reaches all that you can";
+
+#[derive(Subcommand)]
+pub(crate) enum HostsAction {
+    /// List them (the default)
+    List,
+    /// Choose the host to use when --remote is not given
+    Select { url: String },
+    /// Set all that a host may do
+    Access {
+        /// restricted, ask-every-time, standard, or full-access (needs --yes)
+        mode: String,
+    },
+    /// Set one capability
+    Capability {
+        /// commands, files, screen-input or usb
+        name: String,
+        /// disabled, ask, or allow (needs --yes)
+        mode: String,
+    },
+    /// Give a host a name on this machine
+    Rename {
+        url: String,
+        #[arg(required = true)]
+        name: Vec<String>,
+    },
+    /// Remove a host's pairing and policy from this machine (needs --yes)
+    Forget { url: String },
+}
 
 pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
     let app = &context.app;

@@ -1,10 +1,26 @@
+use clap::Args;
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::secret::Credential;
 use serde_json::json;
 
-use crate::arguments::Pair;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+
+#[derive(Args)]
+pub(crate) struct Pair {
+    /// The six-character code [env: HERMES_RELAY_CODE]
+    #[arg(value_name = "CODE")]
+    positional_code: Option<String>,
+    /// The code, as an option
+    #[arg(long, conflicts_with = "positional_code")]
+    code: Option<String>,
+    /// Ask now whether chats may serve tools to this host
+    #[arg(long)]
+    grant_tools: bool,
+    /// Agree to that unasked. The host's access level still applies
+    #[arg(long)]
+    auto_grant_tools: bool,
+}
 
 pub(super) fn run(context: &Context, arguments: Pair) -> Result {
     let Context { app, terminal, .. } = context;
