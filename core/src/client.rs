@@ -141,7 +141,7 @@ impl Client {
         match (Inbound::parse(text), &mut self.router) {
             (Some(Inbound::System(message)), _) => {
                 if let System::Pong { id } = &message {
-                    self.chat.handle_pong(id);
+                    self.chat.handle_pong(now, id);
                 }
                 self.connection.handle_message(now, socket, message);
             }

@@ -31,6 +31,8 @@ impl Chat {
     pub(super) fn handle_event(&mut self, now: Time, event: &GatewayEvent<'_>) {
         let ours = match (&self.gateway, &event.session_id) {
             (Gateway::Detached, _) => false,
+            // A gateway that is starting has no conversation, so this is the last of the one before it.
+            (Gateway::Starting { .. }, Some(named)) => named.0.is_empty(),
             (Gateway::Ready(live), Some(named)) => named.0.is_empty() || live.0 == named.0,
             _ => true,
         };
@@ -65,6 +67,10 @@ impl Chat {
             }
             (_, Turn::Running(turn), Some(error)) if rpc.id == turn.request => {
                 self.end(Err(TurnError::Failed(error)))
+            }
+            // The server stores a conversation when it takes its first prompt, so only now can it be resumed.
+            (_, Turn::Running(turn), None) if rpc.id == turn.request => {
+                self.settings.resume = self.opened.clone().or(self.settings.resume.take());
             }
             _ => {}
         }

@@ -30,7 +30,7 @@ const SILENT_TURN: Duration = Duration::from_secs(600);
 /// An interrupt during the agent's start-up ends the turn with no event.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
 const PROBE_AFTER: Duration = Duration::from_secs(3);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(12);
 /// Room for the envelope and ids around a prompt.
 const WRAPPING: usize = 1024;
 
@@ -92,6 +92,9 @@ struct Running {
 }
 
 /// Tells a thinking agent from a relay that has dropped the gateway's output, which it does in silence.
+///
+/// The gateway's time to answer is counted between two pongs. Counted on the clock alone, it could all be
+/// spent on a link that had frozen, with the probe still on its way.
 enum Watch {
     Quiet {
         since: Time,
@@ -100,8 +103,15 @@ enum Watch {
     Probed {
         since: Time,
     },
-    /// So is a ping. If its pong comes first, the link works and the gateway's channel does not.
+    /// So is a ping, whose pong will show that the relay has the probe.
     Pinged {
+        id: String,
+    },
+    Delivered {
+        since: Time,
+    },
+    /// If this ping's pong also comes first, the link works and the gateway's channel does not.
+    PingedAgain {
         id: String,
     },
 }
@@ -170,7 +180,7 @@ impl Chat {
     pub fn handle_text(&mut self, now: Time, text: &str) {
         match Inbound::parse(text) {
             Some(Inbound::Tui(message)) => self.handle_message(now, message),
-            Some(Inbound::System(System::Pong { id })) => self.handle_pong(&id),
+            Some(Inbound::System(System::Pong { id })) => self.handle_pong(now, &id),
             _ => {}
         }
     }
@@ -188,10 +198,11 @@ impl Chat {
                 let params = json!({ "session_id": self.live_id(), "cols": self.settings.columns });
                 self.request("terminal.resize", params);
             }
-            Watch::Probed { .. } | Watch::Pinged { .. } => {
+            _ => {
                 let id = format!("chat-{}", self.requests);
                 self.outbox.push_back(wire::ping(now, &id));
-                turn.watch = Watch::Pinged { id };
+                let is_first = matches!(turn.watch, Watch::Probed { .. });
+                turn.watch = if is_first { Watch::Pinged { id } } else { Watch::PingedAgain { id } };
             }
         }
     }
@@ -228,9 +239,12 @@ impl Chat {
         }
     }
 
-    pub(crate) fn handle_pong(&mut self, pong: &str) {
-        if matches!(&self.turn, Turn::Running(Running { watch: Watch::Pinged { id }, .. }) if id == pong) {
-            self.abandon_gateway(TurnError::Stalled);
+    pub(crate) fn handle_pong(&mut self, now: Time, pong: &str) {
+        let Turn::Running(turn) = &mut self.turn else { return };
+        match &turn.watch {
+            Watch::Pinged { id } if id == pong => turn.watch = Watch::Delivered { since: now },
+            Watch::PingedAgain { id } if id == pong => self.abandon_gateway(TurnError::Stalled),
+            _ => {}
         }
     }
 
@@ -271,8 +285,6 @@ impl Chat {
                 let (reply, watch) = (Reply::default(), Watch::Quiet { since: now });
                 self.turn =
                     Turn::Running(Running { request, reply, last_event: now, interrupted: None, watch });
-                // The server stores a conversation at its first prompt, so only now can it be resumed.
-                self.settings.resume = self.opened.clone().or(self.settings.resume.take());
             }
             _ => {}
         }
@@ -325,9 +337,9 @@ impl Chat {
 impl Watch {
     fn deadline(&self) -> Option<Time> {
         match self {
-            Self::Quiet { since } => Some(*since + PROBE_AFTER),
-            Self::Probed { since } => Some(*since + PROBE_TIMEOUT),
-            Self::Pinged { .. } => None,
+            Self::Quiet { since } | Self::Probed { since } => Some(*since + PROBE_AFTER),
+            Self::Delivered { since } => Some(*since + PROBE_TIMEOUT),
+            Self::Pinged { .. } | Self::PingedAgain { .. } => None,
         }
     }
 }
