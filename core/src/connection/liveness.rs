@@ -8,8 +8,10 @@ const PING_AFTER: Duration = Duration::from_secs(15);
 const PONG_WITHIN: Duration = Duration::from_secs(10);
 /// A link rarely survives sleep, so it gets less time to show that it has.
 const PONG_AFTER_SLEEP: Duration = Duration::from_secs(4);
-/// Clocks that part by more than this, or a timer that is this late, mean that the process was not running.
-const SLACK: Duration = Duration::from_secs(2);
+/// Clocks that part by more than this mean sleep. A shorter one fits in the margin of a call's deadline.
+const DRIFT: Duration = Duration::from_millis(500);
+/// A timer that is this late means that the process was suspended.
+const LATENESS: Duration = Duration::from_secs(2);
 
 /// Tells a quiet link from a dead one.
 ///
@@ -75,8 +77,8 @@ impl Liveness {
     pub(super) fn check_clocks(&mut self, now: Time) -> Option<Bytes> {
         let before = std::mem::replace(&mut self.seen, now);
         let on_the_wall = now.wall.duration_since(before.wall).unwrap_or_default();
-        let slept = on_the_wall > now.since(before) + SLACK;
-        let suspended = now.since(self.deadline()) > SLACK;
+        let slept = on_the_wall > now.since(before) + DRIFT;
+        let suspended = now.since(self.deadline()) > LATENESS;
         if !slept && !suspended {
             return None;
         }
