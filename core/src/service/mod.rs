@@ -62,16 +62,15 @@ pub enum Output {
 pub struct Service {
     seat: Seat,
     phase: Phase,
+    /// Until when the predecessor's lenders are awaited: a relative path must not resolve here only because
+    /// its conversation has yet to join. They sleep when this process does, so the wall clock has no say.
+    gathering: Option<Instant>,
     fronts: BTreeMap<FrontId, Front>,
     status: Status,
     outputs: VecDeque<Output>,
 }
 
 enum Phase {
-    /// A relative path must not resolve here only because its conversation has yet to join.
-    Gathering {
-        until: Time,
-    },
     Serving,
     Draining,
     Closing(Ending),
@@ -89,8 +88,9 @@ impl Service {
     /// If `client` has no tools.
     pub fn new(now: Time, seat: Seat, client: &mut Client) -> Self {
         let status = Status { daemon: seat.daemon, link: Link::Connecting, tools: 0, lenders: seat.lenders };
-        let phase = Phase::Gathering { until: now + REJOIN };
-        let mut service = Self { seat, phase, fronts: BTreeMap::new(), status, outputs: VecDeque::new() };
+        let (phase, gathering) = (Phase::Serving, Some(now.monotonic + REJOIN));
+        let mut service =
+            Self { seat, phase, gathering, fronts: BTreeMap::new(), status, outputs: VecDeque::new() };
         service.settle(now, client);
         service
     }
@@ -150,7 +150,7 @@ impl Service {
                     (_, Some(cause)) => Ending::Failed(cause.to_string()),
                     (_, None) => Ending::Left,
                 };
-                self.phase = Phase::Closing(ending.clone());
+                (self.phase, self.gathering) = (Phase::Closing(ending.clone()), None);
                 self.broadcast(&Notice::Ended(ending.clone()));
                 self.outputs.push_back(Output::Ended(ending));
             }
@@ -194,7 +194,7 @@ impl Service {
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        if let Phase::Gathering { until } = self.phase { Some(until.monotonic) } else { None }
+        self.gathering
     }
 
     /// Comparing digests takes a time that says nothing about the secret.
@@ -217,16 +217,11 @@ impl Service {
     /// Brings the router and the status in line with the fronts that are here.
     fn settle(&mut self, now: Time, client: &mut Client) {
         let loans: Vec<&Loan> = self.fronts.values().filter_map(|front| front.loan.as_ref()).collect();
-        let mut lenders = loans.len();
-        match self.phase {
-            Phase::Gathering { until } if lenders >= self.seat.lenders || now.reached(until) => {
-                self.phase = Phase::Serving;
-            }
-            Phase::Gathering { .. } => lenders = self.seat.lenders,
-            Phase::Serving | Phase::Draining | Phase::Closing(_) => {}
-        }
+        self.gathering.take_if(|until| loans.len() >= self.seat.lenders || now.monotonic >= *until);
+        // Those still awaited count, or a successor to this service would not wait for them.
+        let lenders = if self.gathering.is_some() { self.seat.lenders } else { loans.len() };
         let router = router(client);
-        router.set_accepting(matches!(self.phase, Phase::Serving));
+        router.set_accepting(matches!(self.phase, Phase::Serving) && self.gathering.is_none());
         router.set_interactive(self.is_attended());
         router.set_paused(now, loans.contains(&&Loan::Pause));
         router.set_directory(shared_directory(&loans, &self.seat.directory));
