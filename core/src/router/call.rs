@@ -22,6 +22,8 @@ const WRAP_UP: Duration = Duration::from_millis(500);
 const TIME_TO_RUN: Duration = Duration::from_secs(2);
 /// The longest error in a reply, in characters.
 const ERROR: usize = 16 * 1024;
+/// The longest id that gets a reply, in bytes. A reply holds it twice, and escaping can make it six times as long.
+const ECHOED_ID: usize = 16 * 1024;
 
 pub(super) struct Call {
     pub(super) request_id: Arc<str>,
@@ -99,12 +101,11 @@ impl Router {
     }
 
     pub(super) fn receive(&mut self, now: Time, arrived: Time, command: wire::Command) {
-        // A reply has to repeat the id, and one of any length could break the relay's message limit.
-        if command.request_id.len() > limits::REPLY / 8 {
-            return;
-        }
         let request_id: Arc<str> = command.request_id.into();
         let mut entry = Box::new(Entry::call(&command.tool, &request_id, &self.host));
+        if request_id.len() > ECHOED_ID {
+            return self.record(now, arrived, entry, Err("the request_id is too long to answer"));
+        }
         let mut reason = None;
         if let Ok(args) = &command.args {
             entry.request = audit::Request::of(args);
