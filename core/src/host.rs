@@ -34,7 +34,9 @@ impl RelayUrl {
     /// Parses an address typed while pairing, where `ws://` with no port means the relay's usual one.
     pub fn for_pairing(text: &str) -> Result<Self, InvalidUrl> {
         let mut url: Self = text.parse()?;
-        if !url.is_tls() && url.parsed.port().is_none() {
+        // The parser forgets a port that is the scheme's default.
+        let typed_80 = url.typed.split('/').nth(2).is_some_and(|authority| authority.ends_with(":80"));
+        if !url.is_tls() && url.parsed.port().is_none() && !typed_80 {
             url.parsed.set_port(Some(DEFAULT_PORT)).expect("a ws URL has a host");
             url.typed = url.parsed.as_str().trim_end_matches('/').into();
         }
