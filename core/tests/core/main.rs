@@ -1,0 +1,21 @@
+//! The core's promises, one module for each behaviour, told as stories in virtual time.
+
+mod approvals;
+mod bad_input;
+mod chat;
+mod connection;
+mod policy;
+mod replay;
+mod service;
+mod sleep;
+mod stalls;
+mod text;
+mod urls;
+mod world;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

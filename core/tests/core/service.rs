@@ -1,0 +1,205 @@
+//! One tool service, shared by the processes on a machine.
+
+use std::path::Path;
+
+use hermes_relay_core::access::Preset;
+use hermes_relay_core::connection::Failure;
+use hermes_relay_core::grants::Answer;
+use hermes_relay_core::service::control::{self, Ending, Loan, Notice, Request};
+use hermes_relay_core::service::{FrontId, Output, Seat, Service};
+use serde_json::{Value, json};
+
+use crate::world::{PROJECT, World, seconds};
+
+fn seat() -> Seat {
+    Seat { secret: "secret".into(), daemon: false, bridge: false, directory: PROJECT.into(), lenders: 0 }
+}
+
+fn lend(directory: &str) -> Option<Loan> {
+    Some(Loan::Directory(directory.into()))
+}
+
+impl World {
+    fn seated(preset: Preset, seat: Seat) -> Self {
+        let mut world = Self::serving(preset);
+        world.service = Some(Service::new(world.now, seat, &mut world.client));
+        world
+    }
+
+    /// Returns whether the request took effect.
+    fn request(&mut self, front: u64, request: Request) -> bool {
+        self.service.as_mut().expect("it is seated").handle_request(
+            self.now,
+            &mut self.client,
+            FrontId(front),
+            request,
+        );
+        self.act(|_, _, _| ());
+        let done = |notice: &&Notice| matches!(notice, Notice::Done(_));
+        self.notices(front).into_iter().rfind(done) == Some(&Notice::Done(true))
+    }
+
+    fn join(&mut self, front: u64, loan: Option<Loan>) {
+        let secret = "secret".into();
+        assert!(
+            self.request(front, Request::Hello { version: control::VERSION, secret, reviewer: true, loan })
+        );
+    }
+
+    fn hang_up(&mut self, front: u64) {
+        self.service.as_mut().expect("it is seated").handle_left(self.now, &mut self.client, FrontId(front));
+        self.act(|_, _, _| ());
+    }
+
+    fn notices(&self, front: u64) -> Vec<&Notice> {
+        let notices = self.outputs.iter().filter_map(|output| match output {
+            Output::Notify(to, notice) if to.0 == front => Some(notice),
+            _ => None,
+        });
+        notices.collect()
+    }
+
+    /// The directory that a relative path starts in now, or why there is none.
+    fn directory(&mut self) -> Result<String, String> {
+        let call = self.agent_calls("read_file", json!({ "path": "notes" }));
+        let Some(permit) = self.permits.pop() else { return Err(self.error(&call).into()) };
+        let directory =
+            permit.plan().places().next().and_then(|place| place.path().parent()).map(Path::display);
+        Ok(directory.expect("the plan reads a file").to_string())
+    }
+}
+
+#[test]
+fn a_front_without_the_secret_or_of_another_version_is_turned_away() {
+    let mut world = World::seated(Preset::FullAccess, seat());
+    let hello =
+        |version, secret: &str| Request::Hello { version, secret: secret.into(), reviewer: true, loan: None };
+
+    for (front, request) in
+        (1..).zip([hello(control::VERSION, "guess"), hello(0, "secret"), Request::EmergencyStop])
+    {
+        assert!(!world.request(front, request));
+        assert_eq!(world.notices(front), [&Notice::Done(false)]);
+        assert_eq!(world.outputs.last(), Some(&Output::Dismiss(FrontId(front))));
+    }
+    assert!(world.client.is_online());
+}
+
+#[test]
+fn a_relative_path_follows_the_lenders_and_is_refused_when_they_differ() {
+    let mut world = World::seated(Preset::FullAccess, seat());
+    world.join(1, lend("/a"));
+    world.join(2, lend("/a"));
+    assert_eq!(world.directory().unwrap(), "/a");
+
+    world.join(3, lend("/b"));
+    assert!(world.directory().unwrap_err().contains("is ambiguous"));
+
+    (1..=3).for_each(|front| world.hang_up(front));
+    assert_eq!(world.directory().unwrap(), PROJECT);
+}
+
+#[test]
+fn a_conversation_without_tools_pauses_them_while_it_lasts() {
+    let mut world = World::seated(Preset::FullAccess, seat());
+    world.join(1, Some(Loan::Pause));
+    assert!(world.directory().unwrap_err().contains("--no-tools"));
+    assert_eq!(world.messages("desktop.status").last().unwrap()["advertised_tools"], json!([]));
+
+    world.hang_up(1);
+    assert!(world.directory().is_ok());
+}
+
+#[test]
+fn a_successor_holds_calls_off_until_the_lenders_are_back_even_across_sleep() {
+    let mut world = World::seated(Preset::FullAccess, Seat { lenders: 1, ..seat() });
+    world.sleep(seconds(10));
+    world.wake();
+    assert!(world.directory().unwrap_err().contains("repeat the call"));
+
+    world.join(1, lend("/a"));
+    assert_eq!(world.directory().unwrap(), "/a");
+}
+
+#[test]
+fn a_successor_does_not_wait_long_for_a_lender_that_has_exited() {
+    let mut world = World::seated(Preset::FullAccess, Seat { lenders: 1, ..seat() });
+    world.advance(seconds(3));
+
+    assert_eq!(world.directory().unwrap(), PROJECT);
+}
+
+#[test]
+fn a_successor_that_hands_over_at_once_passes_on_the_lenders_it_awaited() {
+    let mut world = World::seated(Preset::FullAccess, Seat { lenders: 2, ..seat() });
+    world.join(1, None);
+    world.request(1, Request::HandOver);
+
+    let last = world.notices(1).into_iter().rfind(|notice| matches!(notice, Notice::Status(_)));
+    assert!(matches!(last, Some(Notice::Status(status)) if status.lenders == 2), "{last:?}");
+}
+
+#[test]
+fn questions_go_to_every_front_and_are_refused_with_nobody_to_ask() {
+    let mut world = World::seated(Preset::AskEveryTime, seat());
+    let unattended = world.agent_runs("make");
+    assert!(world.error(&unattended).starts_with("non-interactive mode"));
+
+    world.join(1, None);
+    world.agent_runs("make");
+    world.join(2, None);
+    let question = world.questions[0].clone();
+    assert!(world.request(2, Request::Answer(question.id.clone(), Answer::Approve)));
+    assert!(!world.request(1, Request::Answer(question.id.clone(), Answer::Approve)));
+
+    assert_eq!(world.permits.len(), 1);
+    for notices in [world.notices(1), world.notices(2)] {
+        assert!(notices.contains(&&Notice::Ask(question.clone())));
+        assert!(notices.contains(&&Notice::Closed(question.id.clone())));
+    }
+}
+
+#[test]
+fn a_hand_over_finishes_its_calls_and_closes_the_socket_before_it_frees_the_seat() {
+    let mut world = World::seated(Preset::FullAccess, seat());
+    world.join(1, None);
+    let running = world.agent_runs("make");
+    assert!(world.request(1, Request::HandOver));
+    let newer = world.agent_runs("make test");
+    assert!(world.error(&newer).contains("repeat the call"));
+    assert_eq!(world.closed, []);
+
+    world.finish(Ok(Value::Null));
+    assert_eq!(world.replies(&running)[0]["ok"], true);
+    assert_eq!(world.closed, world.dialled);
+    assert!(!world.outputs.contains(&Output::Ended(Ending::Left)));
+
+    world.fail(Failure::Lost("closed".into()));
+    assert_eq!(world.outputs.last(), Some(&Output::Ended(Ending::Left)));
+}
+
+#[test]
+fn a_daemon_hands_over_to_nobody() {
+    let mut world = World::seated(Preset::FullAccess, Seat { daemon: true, ..seat() });
+    world.join(1, None);
+
+    assert!(!world.request(1, Request::HandOver));
+    assert!(world.directory().is_ok());
+}
+
+#[test]
+fn an_emergency_stop_ends_every_call_and_question_and_overrides_a_hand_over() {
+    let mut world = World::seated(Preset::Standard, seat());
+    world.join(1, None);
+    let calls = [
+        world.agent_calls("read_file", json!({ "path": "notes" })),
+        world.agent_calls("usb_devices", json!({})),
+    ];
+    world.request(1, Request::HandOver);
+    world.request(1, Request::EmergencyStop);
+
+    assert_eq!(calls.each_ref().map(|call| world.error(call)), ["aborted"; 2]);
+    assert_eq!((world.cancelled.len(), world.questions.len()), (1, 0));
+    world.advance(seconds(2));
+    assert_eq!(world.notices(1).last(), Some(&&Notice::Ended(Ending::Emergency)));
+}
