@@ -1,0 +1,11 @@
+//! The invariants, checked on records of what goes into and comes out of the core.
+
+mod consent;
+mod ledger;
+mod reference;
+mod roster;
+mod turn;
+
+pub(crate) use ledger::{Dispatch, Ledger};
+pub(crate) use roster::{Lenders, Roster};
+pub(crate) use turn::{Turn, word};
