@@ -97,6 +97,8 @@ pub enum ConnectionEvent {
 /// The state machine behind the `system` channel. It is called in the same order as a [`Client`](crate::Client).
 pub struct Connection {
     target: Target,
+    /// A newer pairing. It waits for the next dial, so that its token goes over no route but its own.
+    repaired: Option<(Route, Credential)>,
     device: Device,
     phase: Phase,
     was_online: bool,
@@ -121,6 +123,7 @@ impl Connection {
     pub fn new(now: Time, device: Device, target: Target, seed: u64) -> Self {
         let mut connection = Self {
             target,
+            repaired: None,
             device,
             phase: Phase::Stopped,
             was_online: false,
@@ -226,7 +229,9 @@ impl Connection {
 
     /// Uses this route and token from the next attempt on, as after the host was paired again.
     pub fn set_pairing(&mut self, route: Route, token: SessionToken) {
-        (self.target.route, self.target.credential) = (route, Credential::Token(token));
+        let credential = Credential::Token(token);
+        self.repaired = (credential != self.target.credential || route != self.target.route)
+            .then_some((route, credential));
     }
 
     /// Sends a message, and says whether there was a socket to send it on.
@@ -342,6 +347,9 @@ impl Connection {
     }
 
     fn dial(&mut self, now: Time) {
+        if let Some(pairing) = self.repaired.take() {
+            (self.target.route, self.target.credential) = pairing;
+        }
         self.dialled += 1;
         let socket = SocketId(self.dialled);
         self.transmits.push_back(Transmit::Dial(socket, self.target.route.clone()));
@@ -362,7 +370,7 @@ impl Connection {
             Retry::OnceConnected => self.was_online,
             Retry::Always => true,
         };
-        if !wanted || code_is_spent || cause.is_final() {
+        if !wanted || ((code_is_spent || cause.is_final()) && self.repaired.is_none()) {
             return self.stop(Some(cause));
         }
         self.drop_socket();

@@ -3,7 +3,7 @@
 use hermes_relay_core::Config;
 use hermes_relay_core::connection::{AUTH_TIMEOUT, ConnectionEvent, Failure, Retry};
 use hermes_relay_core::host::{Pin, Route};
-use hermes_relay_core::secret::{Credential, PairingCode};
+use hermes_relay_core::secret::{Credential, PairingCode, SessionToken};
 use serde_json::json;
 
 use crate::world::{World, config, seconds};
@@ -137,6 +137,24 @@ fn the_first_key_that_is_trusted_is_the_only_one_from_then_on() {
         world.failure(),
         Some(&Failure::KeyChanged { pinned: Pin::of(b"relay"), found: Pin::of(b"impostor") })
     );
+}
+
+#[test]
+fn a_new_pairing_waits_for_the_next_dial_whatever_becomes_of_this_one() {
+    let verdicts = [
+        ("auth.ok", json!({ "session_token": "token" })),
+        ("auth.fail", json!({ "reason": "Invalid pairing code or session token" })),
+    ];
+    for (verdict, payload) in verdicts {
+        let mut world = World::new(config());
+        world.client.set_pairing(config().target.route, SessionToken::new("newer"));
+        world.open();
+        world.relay_sends("system", verdict, payload);
+        world.reconnect();
+
+        let tokens: Vec<_> = world.messages("auth").iter().map(|auth| &auth["session_token"]).collect();
+        assert_eq!(tokens, ["token", "newer"], "after {verdict}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ macro_rules! situations {
 }
 
 situations! {
-    Reconnected DeadLinkNoticed RateLimited WrongKeyRefused CredentialRejected CodeSpent
+    Reconnected DeadLinkNoticed RateLimited WrongKeyRefused CredentialRejected CodeSpent SavedByNewPairing
     DuplicateDesktop RelayGaveUp CallArrivedAsleep
     CallAllowed CallDenied CallApproved CallEdited CallRejected CallTimedOut CallCancelled CallLost
     DuplicateRefused MalformedRefused OversizeRefused TooManyCalls TooManyQuestions NobodyToAsk

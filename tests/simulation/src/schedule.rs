@@ -108,7 +108,15 @@ impl Schedule {
         let mix = Mix { tools: stress().max(1), chat: stress(), processes: stress(), weather: stress() };
         let favourite = deed(rng);
         let mut steps = vec![(0, start(rng))];
-        steps.extend((0..rng.u32(4..28)).map(|_| (pause(rng), mix.action(rng, favourite))));
+        for _ in 0..rng.u32(4..28) {
+            let action = mix.action(rng, favourite);
+            // A pairing is at its most delicate while the service is reconnecting.
+            if matches!(action, Action::Start { program: Program::Pair { .. }, .. }) && rng.bool() {
+                steps.extend([(pause(rng), Action::Cut), (rng.u64(700..1100), action)]);
+            } else {
+                steps.push((pause(rng), action));
+            }
+        }
         let trust = weighted!(rng, 1 => Trust::Plain, 1 => Trust::Pinned, 1 => Trust::PinnedAtFirstUse);
         Self { seed, trust, access: access(rng), steps }
     }
@@ -259,7 +267,7 @@ fn process_action(rng: &mut Rng) -> Action {
         5 => Action::Crash(rng.usize(..12)),
         2 => Action::EmergencyStop,
         1 => Action::GuessSecret,
-        1 => Action::Start { program: Program::Pair { right_code: rng.u8(..4) > 0 }, lag: 0 },
+        2 => Action::Start { program: Program::Pair { right_code: rng.u8(..4) > 0 }, lag: rng.u64(..50) },
     )
 }
 

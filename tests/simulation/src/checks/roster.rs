@@ -46,9 +46,9 @@ impl Roster {
         self.members.iter().any(|member| member.program == Program::ChatWithoutTools)
     }
 
-    pub(crate) fn reviewer(&self) -> Option<FrontId> {
+    pub(crate) fn reviewers(&self) -> impl Iterator<Item = FrontId> {
         let reviews = |member: &&Member| matches!(member.program, Program::Chat { reviewer: true, .. });
-        self.members.iter().find(reviews).map(|member| member.front)
+        self.members.iter().filter(reviews).map(|member| member.front)
     }
 
     /// Where relative paths start, unless the lenders differ.

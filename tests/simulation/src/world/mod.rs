@@ -57,6 +57,7 @@ enum Happening {
 /// What happens on the laptop, and so waits while it sleeps.
 enum Local {
     Wakes,
+    PairingChanges,
     WorkEnds {
         node: usize,
         dispatch: usize,
@@ -250,6 +251,7 @@ impl<'t> World<'t> {
     fn happen_locally(&mut self, local: Local) {
         match local {
             Local::Wakes => (0..self.nodes.len()).for_each(|node| self.time_out(node)),
+            Local::PairingChanges => self.renew_pairing(),
             Local::WorkEnds { node, dispatch } => self.work_ends(node, dispatch),
             Local::Seeks { process } => self.seek(process),
             Local::ToService { front, request } => self.service_receives(front, request),

@@ -47,9 +47,9 @@ impl Network {
         Self { trust, thaws: 0, obstacle: None }
     }
 
-    pub(super) fn route(&self) -> Route {
+    pub(super) fn route(&self, pinned: bool) -> Route {
         let url = URLS[usize::from(self.trust != Trust::Plain)].clone();
-        Route { url, pin: (self.trust == Trust::Pinned).then_some(*RELAY_KEY) }
+        Route { url, pin: (pinned && self.trust != Trust::Plain).then_some(*RELAY_KEY) }
     }
 
     pub(super) fn freeze(&mut self, until: Ms) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hermes_relay_core::chat::ChatEvent;
 use hermes_relay_core::connection::{ConnectionEvent, Failure, Retry, Target, Transmit};
 use hermes_relay_core::device::Device;
-use hermes_relay_core::secret::Credential;
+use hermes_relay_core::secret::{Credential, SessionToken};
 use hermes_relay_core::service::Service;
 use hermes_relay_core::{Client, Config, Event, limits};
 
@@ -36,10 +36,14 @@ pub(super) struct Node {
     pub(super) knows_key: bool,
     pub(super) gateway_died: bool,
     blocked_until: Ms,
+    /// The stored token, as it last read it.
+    token: String,
     json: bool,
     was_connected: bool,
     code_sent: bool,
     rejected: bool,
+    /// Whether it has been given a pairing that it has yet to try.
+    repaired: bool,
 }
 
 impl World<'_> {
@@ -49,7 +53,10 @@ impl World<'_> {
         credential: Credential,
         configure: impl FnOnce(&mut Config),
     ) -> usize {
-        let target = Target { retry: Retry::Always, ..Target::new(self.network.route(), credential) };
+        let target = Target {
+            retry: Retry::Always,
+            ..Target::new(self.network.route(self.network.trust == Trust::Pinned), credential)
+        };
         let mut config = Config::new(Device::default(), target);
         configure(&mut config);
         self.nodes.push(Node {
@@ -63,6 +70,7 @@ impl World<'_> {
             turn: None,
             may_dial: self.clock.uptime(),
             blocked_until: 0,
+            token: self.stored_token.clone(),
             alive: true,
             stopped: false,
             knows_key: self.network.trust == Trust::Pinned,
@@ -70,6 +78,7 @@ impl World<'_> {
             was_connected: false,
             code_sent: false,
             rejected: false,
+            repaired: false,
         });
         self.nodes.len() - 1
     }
@@ -151,6 +160,16 @@ impl World<'_> {
         }
     }
 
+    /// The service is told of the pairing that has just been stored.
+    pub(super) fn renew_pairing(&mut self) {
+        if let Some(node) =
+            self.seat.map(|node| &mut self.nodes[node]).filter(|node| node.token != self.stored_token)
+        {
+            node.client.set_pairing(self.network.route(true), SessionToken::new(&self.stored_token));
+            (node.token, node.repaired) = (self.stored_token.clone(), true);
+        }
+    }
+
     /// Does all that a client asks for after an input, and then checks the invariants.
     pub(super) fn pump(&mut self, index: usize) {
         loop {
@@ -200,10 +219,11 @@ impl World<'_> {
         match event {
             ConnectionEvent::Connected(session) => {
                 self.seen.saw_if(node.was_connected, Seen::Reconnected);
-                if node.code_sent && !node.was_connected {
+                node.knows_key = self.network.trust != Trust::Plain;
+                if !std::mem::replace(&mut node.was_connected, true) && node.code_sent {
                     self.stored_token = session.token.expose().into();
+                    self.later(self.processes[self.nodes[index].process].lag, Local::PairingChanges);
                 }
-                (node.was_connected, node.knows_key) = (true, self.network.trust != Trust::Plain);
             }
             ConnectionEvent::Retrying { cause: Failure::RateLimited, .. } => {
                 (node.blocked_until, node.may_dial) =
@@ -220,6 +240,7 @@ impl World<'_> {
                 require!(node.turn.is_none(), "a turn ends before its client stops");
                 match cause {
                     None => {}
+                    Some(_) if node.repaired => require!(false, "a new pairing is tried before giving up"),
                     Some(Failure::Rejected(_)) => self.seen.saw(Seen::CredentialRejected),
                     Some(Failure::KeyChanged { .. }) => self.seen.saw(Seen::WrongKeyRefused),
                     Some(cause) => {
@@ -259,8 +280,10 @@ impl World<'_> {
             Transmit::Dial(id, _) => {
                 note!(self, "client {index} dials");
                 require!(node.socket.is_none(), "a client holds one socket");
-                require!(!node.rejected, "a rejected credential is not tried again");
+                require!(!node.rejected || node.repaired, "a rejected credential is not tried again");
+                self.seen.saw_if(node.rejected, Seen::SavedByNewPairing);
                 require!(self.clock.now >= node.blocked_until, "a blocked address is left alone");
+                (node.rejected, node.repaired) = (false, false);
                 self.nodes[index].socket = Some(self.dial(index, id));
             }
             Transmit::Text(id, text) => {

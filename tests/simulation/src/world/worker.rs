@@ -87,8 +87,10 @@ impl World<'_> {
             Choice::Edit => Answer::Edit(EDITED_PATCH.into()),
             Choice::Reject => Answer::Reject(None),
         };
-        if let Some(front) = post.roster.reviewer() {
-            self.front_sends(front.0 as usize, Some(Request::Answer(question, answer)));
+        let is_there = |&front: &usize| self.processes.iter().any(|process| process.front == Some(front));
+        let reviewer = post.roster.reviewers().map(|front| front.0 as usize).find(is_there);
+        if let Some(front) = reviewer {
+            self.front_sends(front, Some(Request::Answer(question, answer)));
         } else if post.daemon {
             let router = node.client.tools().expect("a service's client has tools");
             let taken = router.handle_answer(self.clock.time(), &question, answer.clone());
