@@ -55,7 +55,8 @@ pub enum Notice {
     Ask(Arc<Question>),
     /// That question is closed.
     Closed(QuestionId),
-    /// A request has taken effect, or could not: its question was closed, or its hello was refused.
+    /// A request has taken effect, or could not: its question was closed, its hello was refused, or the
+    /// service had already left when it was told to stop.
     Done(bool),
     /// The service has left the relay's `desktop` channel. Nothing follows.
     Ended(Ending),

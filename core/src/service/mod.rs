@@ -74,6 +74,7 @@ enum Phase {
     Serving,
     Draining,
     Closing(Ending),
+    Ended(Ending),
 }
 
 struct Front {
@@ -102,7 +103,8 @@ impl Service {
 
     /// A front has sent a request.
     pub fn handle_request(&mut self, now: Time, client: &mut Client, front: FrontId, request: Request) {
-        let done = match (self.fronts.contains_key(&front), request) {
+        let had_joined = self.fronts.contains_key(&front);
+        let done = match (had_joined, request) {
             (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
                 if self.knows(&secret) =>
             {
@@ -123,12 +125,20 @@ impl Service {
                 self.leave(now, client);
                 true
             }
+            // The seat is free, so the stop would miss whoever serves next.
+            (true, Request::EmergencyStop) if matches!(&self.phase, Phase::Ended(how) if *how != Ending::Emergency) => {
+                false
+            }
             (true, Request::EmergencyStop) => {
                 self.stop(now, client, Ending::Emergency);
                 true
             }
         };
         self.outputs.push_back(Output::Notify(front, Notice::Done(done)));
+        // A bare hang-up would send a latecomer for the seat, even after an emergency stop.
+        if let (false, Phase::Ended(ending)) = (had_joined, &self.phase) {
+            self.outputs.push_back(Output::Notify(front, Notice::Ended(ending.clone())));
+        }
     }
 
     /// A front has hung up.
@@ -150,7 +160,7 @@ impl Service {
                     (_, Some(cause)) => Ending::Failed(cause.to_string()),
                     (_, None) => Ending::Left,
                 };
-                (self.phase, self.gathering) = (Phase::Closing(ending.clone()), None);
+                (self.phase, self.gathering) = (Phase::Ended(ending.clone()), None);
                 self.broadcast(&Notice::Ended(ending.clone()));
                 self.outputs.push_back(Output::Ended(ending));
             }
@@ -173,7 +183,7 @@ impl Service {
 
     /// Gives up the seat, once the calls in flight have ended or no front is left to want them.
     pub fn leave(&mut self, now: Time, client: &mut Client) {
-        if !matches!(self.phase, Phase::Closing(_)) {
+        if matches!(self.phase, Phase::Serving | Phase::Draining) {
             self.phase = Phase::Draining;
             self.settle(now, client);
         }
@@ -181,9 +191,12 @@ impl Service {
 
     /// Aborts every call and gives up the seat.
     pub fn stop(&mut self, now: Time, client: &mut Client, ending: Ending) {
-        if !matches!(self.phase, Phase::Closing(_)) || ending == Ending::Emergency {
-            self.phase = Phase::Closing(ending);
-            client.close(now);
+        match (&self.phase, &ending) {
+            (Phase::Serving | Phase::Draining, _) | (Phase::Closing(_), Ending::Emergency) => {
+                self.phase = Phase::Closing(ending);
+                client.close(now);
+            }
+            (Phase::Closing(_) | Phase::Ended(_), _) => {}
         }
     }
 

@@ -1,6 +1,7 @@
 //! What each preset allows, the places that none opens, and changes while calls are under way.
 
 use hermes_relay_core::access::Preset;
+use hermes_relay_core::grants::Answer;
 use serde_json::{Value, json};
 
 use crate::world::World;
@@ -129,6 +130,20 @@ fn a_change_of_policy_settles_the_open_questions() {
         world.permits.iter().map(|permit| permit.plan().tool).collect::<Vec<_>>(),
         ["desktop_write_file"]
     );
+}
+
+#[test]
+fn a_permit_that_the_host_has_yet_to_collect_is_withdrawn() {
+    let mut world = World::serving(Preset::AskEveryTime);
+    let call = world.agent_runs("make");
+    let question = world.questions[0].id.clone();
+    world.steer(|router, now| {
+        router.handle_answer(now, &question, Answer::Approve);
+        router.set_access(now, Preset::Restricted.into());
+    });
+
+    assert!(world.permits.is_empty());
+    assert!(world.error(&call).starts_with("aborted"));
 }
 
 #[test]

@@ -203,3 +203,18 @@ fn an_emergency_stop_ends_every_call_and_question_and_overrides_a_hand_over() {
     world.advance(seconds(2));
     assert_eq!(world.notices(1).last(), Some(&&Notice::Ended(Ending::Emergency)));
 }
+
+#[test]
+fn a_latecomer_learns_how_the_service_ended_and_whether_it_is_stopped() {
+    for (request, ending) in [(Request::EmergencyStop, Ending::Emergency), (Request::HandOver, Ending::Left)]
+    {
+        let mut world = World::seated(Preset::FullAccess, seat());
+        world.join(1, None);
+        world.request(1, request);
+        world.advance(seconds(2));
+
+        world.join(2, None);
+        assert_eq!(world.notices(2).last(), Some(&&Notice::Ended(ending.clone())));
+        assert_eq!(world.request(2, Request::EmergencyStop), ending == Ending::Emergency);
+    }
+}
