@@ -56,7 +56,7 @@ fn sessions(case @ Case { store, .. }: &Case) {
         assert_eq!(store.access(&url("a")).access, Access::RESTRICTED);
     }
     for session in store.sessions().unwrap_or_default() {
-        assert_eq!(session.status_json(false)["token"], session.token.masked());
+        assert_eq!(session.status_json(false)["token"], "(redacted)");
         let pinned = session.status_json(false)["certPinSha256"].is_string();
         assert!(!pinned || !session.route(&session.url).is_ok_and(|route| route.pin.is_none()));
     }
