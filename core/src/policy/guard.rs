@@ -51,6 +51,8 @@ const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spo
 pub struct Guard {
     protected: Vec<PathBuf>,
     run_later: Vec<PathBuf>,
+    pub(super) rulebook: super::Rulebook,
+    pub(super) sandbox: bool,
 }
 
 impl Guard {
@@ -67,6 +69,7 @@ impl Guard {
             run_later: (folders.filter(|path| path.is_absolute()).flat_map(and_target))
                 .chain(dotfile_targets.filter(|path| !has_run_later_name(path)))
                 .collect(),
+            ..Self::default()
         }
     }
 
@@ -89,10 +92,7 @@ impl Guard {
 
     /// Whether something runs what is written to `path`.
     pub fn runs_later(&self, path: &Path) -> bool {
-        let under = |folder: &PathBuf| {
-            after(path, folder).is_some_and(|rest| rest.first().is_none_or(|&next| is_separator(next)))
-        };
-        has_run_later_name(path) || self.run_later.iter().any(under)
+        has_run_later_name(path) || self.run_later.iter().any(|folder| is_within(path, folder))
     }
 
     /// Whether the client's own files are reached through `path`.
@@ -118,8 +118,16 @@ fn has_run_later_name(path: &Path) -> bool {
     })
 }
 
+/// Whether `path` is `folder` or under it, in any ASCII case.
+pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
+    after(path, folder).is_some_and(<[u8]>::is_empty) || is_above(folder, path)
+}
+
 fn is_above(folder: &Path, path: &Path) -> bool {
-    after(path, folder).is_some_and(|rest| rest.first().is_some_and(|&next| is_separator(next)))
+    // A root is the one folder whose name ends with a separator.
+    after(path, folder)
+        .and_then(<[u8]>::first)
+        .is_some_and(|&next| is_separator(next) || folder.parent().is_none())
 }
 
 /// What follows `prefix` in `path`.

@@ -1,14 +1,19 @@
 //! The one function that decides whether a plan may run.
 
 mod guard;
+mod paths;
+mod rules;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use guard::Guard;
+pub(crate) use guard::is_within;
+pub(crate) use paths::Touch;
+pub use rules::{Rule, Rulebook, Scope, Sight, Verdict};
 
 use crate::access::{Access, Capability, Level};
-use crate::plan::{DeviceProgram, Effect, Place, Plan};
+use crate::plan::{Change, DeviceProgram, Effect, Plan};
 
 /// Programs that can only list USB devices. Anything else that the agent names counts as a command.
 const USB_UTILITIES: [&str; 4] = ["ioreg", "lsusb", "system_profiler", "usb-devices"];
@@ -20,6 +25,16 @@ pub struct Policy {
     pub access: Access,
     /// The paths that are off limits, and those that are run later.
     pub guard: Arc<Guard>,
+}
+
+/// Where the programs that a call starts may write.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Confinement {
+    /// Anywhere that the user can.
+    Unconfined,
+    /// Only in these folders, the host's own and then its caches. Each had no link on the way to it when it
+    /// was added, so follow none. One may have been removed since.
+    Folders(Vec<PathBuf>),
 }
 
 /// The verdict on a plan.
@@ -45,62 +60,151 @@ pub enum Reason {
     /// The path belongs to the client.
     #[error("EACCES: permission denied: {} belongs to hermes-relay, and no tool may touch it", .0.display())]
     OwnState(PathBuf),
-    /// What is written to the path gets run, and commands are not allowed.
+    /// What is written to the path gets run, and commands are confined or not allowed.
     #[error("what is written to {} can be run later", .0.display())]
     RunsLater(PathBuf),
     /// The program is not known to be a USB utility, and commands are not allowed.
     #[error("{0} is not a known USB utility, so it could do anything")]
     UnknownUtility(String),
+    /// A rule says so.
+    #[error("this Hermes host has the rule `{0}` (see `hermes-relay rules list`)")]
+    Rule(Rule),
+    /// The host has folders, and the path is in none of them.
+    #[error(
+        "EACCES: permission denied: {} is outside this Hermes host's folders: {} (see `hermes-relay hosts folders`)",
+        path.display(),
+        folders.iter().map(|folder| folder.to_string_lossy()).collect::<Vec<_>>().join(", ")
+    )]
+    OutsideFolders {
+        /// Where the path leads.
+        path: PathBuf,
+        /// The host's folders.
+        folders: Vec<PathBuf>,
+    },
+    /// The host has folders, and this machine cannot hold a program to them.
+    #[error(
+        "this computer has no sandbox, so the command is unconfined: it can write outside the host's folders"
+    )]
+    Unconfined,
 }
 
 impl Policy {
+    /// A policy with no rules and no folders, on a machine with no sandbox.
+    pub fn new(access: Access, guard: Arc<Guard>) -> Self {
+        Self { access, guard }
+    }
+
+    /// This policy with the host's rules and folders.
+    #[must_use]
+    pub fn with_rulebook(mut self, rulebook: Rulebook) -> Self {
+        Arc::make_mut(&mut self.guard).rulebook = rulebook;
+        self
+    }
+
+    /// This policy on a machine that can, or cannot, confine a program to folders.
+    #[must_use]
+    pub fn with_sandbox(mut self, available: bool) -> Self {
+        Arc::make_mut(&mut self.guard).sandbox = available;
+        self
+    }
+
+    /// The host's rules and folders.
+    pub fn rulebook(&self) -> &Rulebook {
+        &self.guard.rulebook
+    }
+
     /// Judges every effect of `plan`. A denial beats a question, and a question beats permission.
     pub fn decide(&self, plan: &Plan) -> Decision {
-        let mut verdict = Decision::Allow;
-        for effect in &plan.effects {
-            match (self.judge(effect), &verdict) {
-                (denial @ Decision::Deny(_), _) => return denial,
-                // The user should hear about the unusual effect, not the ordinary one before it.
-                (question @ Decision::Ask(_), Decision::Allow | Decision::Ask(Reason::Asks(_))) => {
-                    verdict = question;
-                }
-                _ => {}
-            }
+        plan.effects.iter().map(|effect| self.judge(effect)).fold(Decision::Allow, Decision::and)
+    }
+
+    /// Where the host's programs may write.
+    pub fn confinement(&self) -> Confinement {
+        let Rulebook { folders, caches, .. } = self.rulebook();
+        if folders.is_empty() || !self.guard.sandbox {
+            return Confinement::Unconfined;
         }
-        verdict
+        Confinement::Folders(folders.iter().chain(caches).cloned().collect())
     }
 
-    /// Whether writing to `path` would get round a commands setting that is not `allow`.
+    /// Whether writing to `path` would get round the limits on the host's commands.
     pub(crate) fn runs_later(&self, path: &Path) -> bool {
-        !self.allows_commands() && self.guard.runs_later(path)
+        !self.runs_anything() && self.guard.runs_later(path)
     }
 
-    pub(crate) fn allows_commands(&self) -> bool {
+    /// Whether commands are allowed and unconfined.
+    pub(crate) fn runs_anything(&self) -> bool {
+        self.allows_commands() && self.rulebook().folders.is_empty()
+    }
+
+    fn allows_commands(&self) -> bool {
         self.access.level(Capability::Commands) == Level::Allow
     }
 
     fn judge(&self, effect: &Effect) -> Decision {
         let capability = effect.gate().capability(self.access);
-        let level = self.access.level(capability);
+        let see = |sight| {
+            self.settle(capability, self.rulebook().strictest(|rule| rule.scope == Scope::See(sight)))
+        };
+        let lacks_sandbox = !self.rulebook().folders.is_empty() && !self.guard.sandbox;
         match effect {
-            _ if level == Level::Disabled => Decision::Deny(Reason::Disabled(capability)),
-            Effect::Read(place) | Effect::Write(place, _) | Effect::Open(place) if self.protects(place) => {
-                Decision::Deny(Reason::OwnState(place.named.clone()))
+            _ if self.access.level(capability) == Level::Disabled => {
+                Decision::Deny(Reason::Disabled(capability))
             }
-            Effect::Write(place, _) if self.runs_later(&place.path) || self.runs_later(&place.named) => {
-                Decision::Ask(Reason::RunsLater(place.named.clone()))
+            Effect::Read(place) | Effect::Open(place) => {
+                self.judge_path(Touch::Read, &place.named, &place.path)
+            }
+            Effect::Write(place, change) => {
+                // Whether a patch applies tells the agent what the file holds.
+                let reads = matches!(change, Change::Patch(_));
+                let rule = reads.then(|| self.path_rule(Touch::Read, &place.named, &place.path)).flatten();
+                self.judge_path(Touch::Write, &place.named, &place.path)
+                    .and(rule.map_or(Decision::Allow, Rule::decision))
+            }
+            Effect::Run(_) | Effect::Device(DeviceProgram { chosen_by_agent: true, .. }) if lacks_sandbox => {
+                Decision::Ask(Reason::Unconfined)
             }
             Effect::Device(DeviceProgram { program, chosen_by_agent: true, .. })
                 if !self.allows_commands() && !USB_UTILITIES.contains(&program.as_str()) =>
             {
                 Decision::Ask(Reason::UnknownUtility(program.clone()))
             }
-            _ if level == Level::Ask => Decision::Ask(Reason::Asks(capability)),
-            _ => Decision::Allow,
+            Effect::SeeProcesses => see(Sight::Processes),
+            Effect::ReadClipboard => see(Sight::Clipboard),
+            Effect::SeeScreen => see(Sight::Screen),
+            _ => self.settle(capability, None),
         }
     }
 
-    fn protects(&self, place: &Place) -> bool {
-        self.guard.protects(&place.path) || self.guard.protects(&place.named)
+    /// What `rule` says, or with no rule, what the level of `capability` does.
+    fn settle(&self, capability: Capability, rule: Option<&Rule>) -> Decision {
+        match (self.access.level(capability), rule) {
+            (Level::Disabled, _) => Decision::Deny(Reason::Disabled(capability)),
+            (_, Some(rule)) => rule.decision(),
+            (Level::Ask, None) => Decision::Ask(Reason::Asks(capability)),
+            (Level::Allow, None) => Decision::Allow,
+        }
+    }
+}
+
+impl Rule {
+    fn decision(&self) -> Decision {
+        match self.verdict {
+            Verdict::Deny => Decision::Deny(Reason::Rule(self.clone())),
+            Verdict::Ask => Decision::Ask(Reason::Rule(self.clone())),
+            Verdict::Allow => Decision::Allow,
+        }
+    }
+}
+
+impl Decision {
+    /// The stricter of the two.
+    fn and(self, next: Self) -> Self {
+        match (&self, &next) {
+            (Self::Deny(_), _) => self,
+            // The user should hear about the unusual effect, not the ordinary one before it.
+            (_, Self::Deny(_)) | (Self::Allow | Self::Ask(Reason::Asks(_)), Self::Ask(_)) => next,
+            _ => self,
+        }
     }
 }

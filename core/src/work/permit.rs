@@ -1,6 +1,6 @@
 use std::any::Any;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{CallId, Done, Fingerprint, Machine, Step};
 use crate::audit::Outcome;
 use crate::plan::{Change, Effect, Place, Plan};
-use crate::policy::{Guard, Policy, Reason};
+use crate::policy::{Confinement, Decision, Guard, Policy, Reason, Touch, Verdict, is_within};
 use crate::tools::{Tool, ToolError};
 use crate::{Time, wire};
 
@@ -86,31 +86,70 @@ impl Permit {
         found.expect("a tool declares every path that it uses")
     }
 
+    /// Where the programs that this call starts may write.
+    pub fn confinement(&self) -> Confinement {
+        self.policy.confinement()
+    }
+
     /// Checks a real path that was found under one of the plan's directories, before it is read.
     pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
-        if self.policy.guard.protects(path) {
-            return Err(ToolError(Reason::OwnState(path.into()).to_string()));
-        }
-        Ok(())
+        self.check(Touch::Read, path)
+    }
+
+    /// Checks everything under the real `path` at once, for a program that reads it by itself.
+    pub fn check_read_all(&self, path: &Path) -> Result<(), ToolError> {
+        let own = self.policy.guard.own_state().iter().map(PathBuf::as_path);
+        let ruled = self.policy.rulebook().rules.iter().filter_map(|rule| rule.folder(Touch::Read));
+        own.chain(ruled).filter(|inner| is_within(inner, path)).try_for_each(|inner| self.check_read(inner))
     }
 
     /// Checks a real path under one of the plan's directories, before it is created or replaced.
     pub fn check_write(&self, path: &Path) -> Result<(), ToolError> {
-        self.check_read(path)?;
-        let mut covering = self.plan.writes().filter(|(place, _)| path.starts_with(&place.path)).peekable();
-        if covering.peek().is_none() {
-            return Err(ToolError(format!(
-                "EACCES: permission denied: {} is outside the destination",
-                path.display()
-            )));
-        }
-        let was_shown =
-            |place: &Place| self.approval != Approval::Auto && self.policy.runs_later(&place.path);
-        if self.policy.runs_later(path) && !covering.any(|(place, _)| was_shown(place)) {
-            let reason = Reason::RunsLater(path.into());
-            return Err(ToolError(format!("EACCES: permission denied: {reason}, and that was not approved")));
+        self.check(Touch::Write, path)?;
+        if !self.plan.writes().any(|(place, _)| path.starts_with(&place.path)) {
+            let path = path.display();
+            return Err(ToolError(format!("EACCES: permission denied: {path} is outside the destination")));
         }
         Ok(())
+    }
+
+    /// Whether a write may show through a file's other names. Nothing says where those are, so it may not
+    /// once folders or rules tell one place from another.
+    pub fn may_write_through_hard_links(&self) -> bool {
+        let rulebook = self.policy.rulebook();
+        rulebook.folders.is_empty() && rulebook.rules.iter().all(|rule| rule.folder(Touch::Write).is_none())
+    }
+
+    /// What the policy would ask about passes only if the user has approved a plan that showed it.
+    fn check(&self, touch: Touch, path: &Path) -> Result<(), ToolError> {
+        let unapproved = |reason: Reason| {
+            ToolError(format!("EACCES: permission denied: {reason}, and {} was not approved", path.display()))
+        };
+        let reason = match self.policy.judge_path(touch, path, path) {
+            Decision::Allow => return Ok(()),
+            Decision::Deny(reason) => return Err(ToolError(reason.to_string())),
+            Decision::Ask(reason) if self.approval == Approval::Auto => return Err(unapproved(reason)),
+            Decision::Ask(reason) => reason,
+        };
+        let shown = || {
+            let touched = self.plan.effects.iter().filter_map(|effect| match (effect, touch) {
+                (Effect::Read(place), Touch::Read) | (Effect::Write(place, _), Touch::Write) => {
+                    Some(&*place.path)
+                }
+                _ => None,
+            });
+            touched.filter(|place| path.starts_with(place))
+        };
+        if matches!(reason, Reason::RunsLater(_)) && !shown().any(|place| self.policy.runs_later(place)) {
+            return Err(unapproved(reason));
+        }
+        let asking = self.policy.rulebook().rules.iter().filter(|rule| rule.verdict == Verdict::Ask);
+        let mut unmet = asking.filter(|rule| {
+            rule.folder(touch).is_some_and(|folder| {
+                is_within(path, folder) && !shown().any(|place| is_within(place, folder))
+            })
+        });
+        unmet.next().map_or(Ok(()), |rule| Err(unapproved(Reason::Rule(rule.clone()))))
     }
 
     /// Like [`check_write`](Self::check_write), for a link. One put above a guarded place would move that
@@ -119,7 +158,7 @@ impl Permit {
         self.check_write(path)?;
         let guard = &self.policy.guard;
         let moves_run_later =
-            !self.policy.allows_commands() && !guard.runs_later(path) && guard.leads_to_run_later(path);
+            !self.policy.runs_anything() && !guard.runs_later(path) && guard.leads_to_run_later(path);
         if moves_run_later || guard.leads_to_own_state(path) {
             let path = path.display();
             return Err(ToolError(format!(

@@ -45,7 +45,7 @@ fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) -> Result<Pla
             place.path = machine.real_path(&place.named)?;
         }
     }
-    if !policy.allows_commands() && !matches!(policy.decide(&plan), Decision::Deny(_)) {
+    if !policy.runs_anything() && !matches!(policy.decide(&plan), Decision::Deny(_)) {
         let found = entries_run_later(&plan, policy, machine)?;
         plan.effects.extend(found);
     }

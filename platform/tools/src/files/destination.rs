@@ -92,7 +92,7 @@ impl<'a> Layout<'a> {
                 Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
                 status => {
                     let status = status.at("open", &path)?;
-                    self.opener.check(&path, &status)?;
+                    self.opener.refuse_own(&path, &status)?;
                     status.kind
                 }
             },

@@ -40,9 +40,14 @@ impl<'a> Opener<'a> {
         Ok((file, status))
     }
 
-    /// Refuses the client's own files, by any of their names.
-    pub(super) fn check(&self, path: &Path, status: &Status) -> Result<(), ToolError> {
+    /// Refuses what may not be read.
+    fn check(&self, path: &Path, status: &Status) -> Result<(), ToolError> {
         self.call.permit.check_read(path)?;
+        self.refuse_own(path, status)
+    }
+
+    /// Refuses a hard link to one of the client's own files.
+    pub(super) fn refuse_own(&self, path: &Path, status: &Status) -> Result<(), ToolError> {
         let own = || self.own.get_or_init(|| own_files(self.call.permit.guard()));
         if status.kind == Kind::File && status.hard_linked && own().contains(&status.id) {
             return Err(ToolError(Reason::OwnState(path.into()).to_string()));
@@ -50,7 +55,7 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    /// Lists a tree that the call names, less the client's own files in it.
+    /// Lists a tree that the call names, less what may not be read in it.
     pub(super) fn list(&self, root: &Path, follow_links: bool) -> Result<Tree, ToolError> {
         self.check(root, &Status::at(root).at("open", root)?)?;
         tree::list(root, follow_links, &|path, status| {

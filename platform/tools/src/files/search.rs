@@ -82,7 +82,7 @@ impl Search<'_> {
                 let is_skipped =
                     path.file_name().is_some_and(|name| SKIPPED.iter().any(|&skip| name == skip));
                 match kind {
-                    _ if (is_skipped && path != root) || self.call.permit.guard().protects(&path) => {}
+                    _ if (is_skipped && path != root) || self.call.permit.check_read(&path).is_err() => {}
                     Kind::File => return Some(path),
                     Kind::Directory => {
                         self.check().ok()?;

@@ -66,8 +66,8 @@ impl<'a> Target<'a> {
         };
         let status = Status::of(&file).at("stat", path)?;
         require_regular(path, &status)?;
-        Opener::new(call).check(path, &status)?;
-        target.shared = status.hard_linked.then_some(file);
+        Opener::new(call).refuse_own(path, &status)?;
+        target.shared = (status.hard_linked && call.permit.may_write_through_hard_links()).then_some(file);
         Ok(target)
     }
 

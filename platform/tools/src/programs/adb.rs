@@ -83,12 +83,10 @@ impl Bridge {
         Ok(result)
     }
 
-    /// adb reads a directory by itself, so one that holds the client's own files is refused whole.
+    /// adb reads a directory by itself, so one that holds anything that may not be read is refused whole.
     fn send(&self, run: &Adb, call: &Call<'_>) -> Result<Value, ToolError> {
         let source = local(run, call);
-        for own in call.permit.guard().own_state().iter().filter(|own| own.starts_with(source)) {
-            call.permit.check_read(own)?;
-        }
+        call.permit.check_read_all(source)?;
         source.metadata().at("stat", source)?;
         self.attended(run, Some(source)).run(&self.spawner, call)
     }
