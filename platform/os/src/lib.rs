@@ -11,6 +11,7 @@ pub mod interrupt;
 pub mod ipc;
 pub mod notification;
 pub mod process;
+pub mod sandbox;
 pub mod screen;
 pub mod signals;
 pub mod watch;

@@ -29,6 +29,11 @@ impl Dir {
         sys::fs::open_dir_in(&self.0, name).map(Self)
     }
 
+    /// Opens a file for reading.
+    pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
+        sys::fs::open_to_read(&self.0, name)
+    }
+
     /// Opens a file for reading and writing, and leaves its content alone.
     pub fn open_file_to_edit(&self, name: &OsStr) -> io::Result<File> {
         sys::fs::open_to_edit(&self.0, name)
@@ -44,6 +49,16 @@ impl Dir {
         let temporary = temporary_name(name);
         sys::fs::symlink(&self.0, &temporary, target)?;
         sys::fs::rename(&self.0, &temporary, name).inspect_err(|_| _ = sys::fs::remove(&self.0, &temporary))
+    }
+
+    /// Removes a file or a link.
+    pub fn remove(&self, name: &OsStr) -> io::Result<()> {
+        sys::fs::remove(&self.0, name)
+    }
+
+    /// Removes a directory if it is empty.
+    pub fn remove_dir(&self, name: &OsStr) -> io::Result<()> {
+        sys::fs::remove_dir(&self.0, name)
     }
 
     /// What the link `name` holds.

@@ -24,6 +24,11 @@ pub fn append_private(path: &Path) -> io::Result<File> {
     sys::fs::append_private(path)
 }
 
+/// Gives `file` exactly these POSIX permission bits.
+pub fn set_permissions(file: &File, bits: u32) -> io::Result<()> {
+    sys::fs::set_permissions(file, bits)
+}
+
 /// The POSIX name of an error that the system reported, such as `ENOENT`.
 pub fn errno_name(error: &io::Error) -> Option<&'static str> {
     sys::fs::errno_name(error)

@@ -57,6 +57,10 @@ pub(crate) fn open_dir_in(dir: &Dir, name: &OsStr) -> io::Result<Dir> {
     Ok(fs::openat(dir, name, DIRECTORY, NO_MODE)?)
 }
 
+pub(crate) fn open_to_read(dir: &Dir, name: &OsStr) -> io::Result<File> {
+    Ok(fs::openat(dir, name, OPEN, NO_MODE)?.into())
+}
+
 pub(crate) fn open_to_edit(dir: &Dir, name: &OsStr) -> io::Result<File> {
     Ok(fs::openat(dir, name, OPEN | OFlags::RDWR, NO_MODE)?.into())
 }
@@ -98,6 +102,14 @@ pub(crate) fn rename(dir: &Dir, from: &OsStr, to: &OsStr) -> io::Result<()> {
 
 pub(crate) fn remove(dir: &Dir, name: &OsStr) -> io::Result<()> {
     Ok(fs::unlinkat(dir, name, AtFlags::empty())?)
+}
+
+pub(crate) fn remove_dir(dir: &Dir, name: &OsStr) -> io::Result<()> {
+    Ok(fs::unlinkat(dir, name, AtFlags::REMOVEDIR)?)
+}
+
+pub(crate) fn set_permissions(file: &File, bits: u32) -> io::Result<()> {
+    Ok(fs::fchmod(file, permissions(bits))?)
 }
 
 pub(crate) fn sync_dir(dir: &Dir) -> io::Result<()> {
