@@ -10,12 +10,13 @@ use hermes_relay_core::chat::{ChatEvent, Conversation, ConversationId, TurnError
 use hermes_relay_core::connection::{ConnectionEvent, Retry};
 use hermes_relay_core::service::control::{Link, Loan};
 use hermes_relay_core::{Config, Event};
-use hermes_relay_smol::{Driver, now};
+use hermes_relay_smol::now;
 use smol::channel::{self, Receiver, Sender};
 use smol::stream::Stream;
 
 use crate::presence::{Part, Shared};
 use crate::service::Running;
+use crate::socket::Socket;
 use crate::{App, Error, News, Pairing, Result};
 
 /// What a turn does about this machine's tools.
@@ -106,7 +107,6 @@ impl Turn {
     ) -> Result<()> {
         let ChatOptions { conversation: resume, columns, json, tools, directory, reviewer } = options;
         let conversation = Conversation { resume, columns, json, rpc_timeout: app.settings.rpc_timeout };
-        let config = Config { conversation, ..app.config(pairing, Retry::Never)? };
         let loan = Some(if tools == Tools::Pause { Loan::Pause } else { Loan::Directory(directory.clone()) });
         let part = Part { serves: (tools == Tools::Serve).then_some(directory), reviewer, loan };
         let TurnHandle { inputs, presence } = self.handle.clone();
@@ -114,9 +114,9 @@ impl Turn {
             app.take_part(pairing, part, presence, move |news| _ = inputs.try_send(Input::News(news)))?;
         self.await_tools(&mut show)?;
 
-        let mut driver = Driver::new(config, app.settings.trust(&pairing.route.url)?);
+        let mut driver = app.connect(pairing, Retry::Never, |config| Config { conversation, ..config })?;
         driver.client().submit(now(), prompt)?;
-        smol::block_on(self.converse(app, pairing, driver, &mut show))
+        smol::block_on(self.converse(pairing, driver, &mut show))
     }
 
     /// A gateway offers only the tools that were advertised when it started, so those go first.
@@ -137,9 +137,8 @@ impl Turn {
 
     async fn converse(
         &self,
-        app: &App,
         pairing: &Pairing,
-        mut driver: Driver,
+        mut driver: Socket,
         show: &mut impl FnMut(Progress),
     ) -> Result<()> {
         let mut inputs = pin!(self.inputs.clone());
@@ -156,7 +155,7 @@ impl Turn {
                     continue;
                 }
                 Ok(Event::Connection(ConnectionEvent::Connected(session))) => {
-                    if let Err(error) = app.note_login(pairing, &session) {
+                    if let Some(error) = driver.take_trouble() {
                         show(Progress::Tools(News::Trouble(error)));
                     }
                     show(Progress::Connected(session.server_version));

@@ -12,6 +12,7 @@ mod login;
 mod presence;
 mod service;
 mod settings;
+mod socket;
 
 use std::path::PathBuf;
 

@@ -1,6 +1,6 @@
 //! Choosing a host and its credential, and pairing.
 
-use hermes_relay_core::connection::{ConnectionEvent, Retry, Session, Target};
+use hermes_relay_core::connection::{ConnectionEvent, Session, Target};
 use hermes_relay_core::host::{RelayUrl, Route};
 use hermes_relay_core::secret::{Credential, SessionToken};
 use hermes_relay_core::{Config, Event};
@@ -84,25 +84,9 @@ impl App {
             }
         }
     }
-
-    pub(crate) fn config(&self, pairing: &Pairing, retry: Retry) -> Result<Config> {
-        let credential = Credential::Token(pairing.token.clone());
-        let target = Target {
-            route: pairing.route.clone(),
-            credential,
-            retry,
-            auth_timeout: self.settings.auth_timeout,
-        };
-        Ok(Config::new(self.device()?, target))
-    }
-
-    /// Records the server's version, the expiry, and the pin of a key seen for the first time.
-    pub(crate) fn note_login(&self, pairing: &Pairing, session: &Session) -> Result<()> {
-        Ok(self.store.save_login(&pairing.route.url, &pairing.token, &login(session))?)
-    }
 }
 
-fn login(session: &Session) -> Login {
+pub(crate) fn login(session: &Session) -> Login {
     Login {
         server_version: session.server_version.clone(),
         expires_at: session.expires_at,

@@ -7,7 +7,6 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use hermes_relay_core::audit::Entry;
-use hermes_relay_core::connection::Session;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_store::{GrantId, GrantResponse};
 use smol::channel::Sender;
@@ -15,7 +14,7 @@ use smol::channel::Sender;
 use super::Input;
 use crate::approvals::bridge_request;
 use crate::error::spawn;
-use crate::{App, Pairing, Result};
+use crate::{App, Result};
 
 /// With this many tasks waiting for the disk, the service waits too, so that no call goes unrecorded.
 const BEHIND: usize = 4096;
@@ -24,7 +23,6 @@ const REST: Duration = Duration::from_millis(2);
 
 pub(super) enum Task {
     Audit(Box<Entry>),
-    Login(Box<(Pairing, Session)>),
     Offer(Arc<Question>),
     Withdraw(QuestionId),
     CollectAnswers,
@@ -84,7 +82,6 @@ impl Desk {
         let store = &self.app.store;
         match task {
             Task::Audit(entry) => self.entries.push(*entry),
-            Task::Login(login) => self.app.note_login(&login.0, &login.1)?,
             Task::Offer(question) => {
                 self.offered.insert(question.id.clone());
                 store.write_grant_request(&bridge_request(&question)?)?;

@@ -14,7 +14,7 @@ use hermes_relay_core::router::{Router, ToolEvent, Tools};
 use hermes_relay_core::service::control::Ending;
 use hermes_relay_core::service::{self, Output, Service};
 use hermes_relay_core::{Config, Event};
-use hermes_relay_smol::{Driver, now};
+use hermes_relay_smol::now;
 use hermes_relay_store::{Changed, Seat, Watch};
 use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
 use smol::channel::{Receiver, Sender};
@@ -25,6 +25,7 @@ use super::clerk::{Clerk, Task};
 use super::switchboard::Switchboard;
 use super::{Grant, Input, Report, Terms};
 use crate::error::trying;
+use crate::socket::Socket;
 use crate::{App, Error, KEEPER_ARGUMENT, Result};
 
 /// How long cancelled work gets to come back before the service ends without it.
@@ -33,7 +34,7 @@ const CLEAN_UP: Duration = Duration::from_secs(2);
 pub(super) struct EventLoop {
     app: App,
     terms: Terms,
-    driver: Driver,
+    driver: Socket,
     service: Service,
     workers: Workers,
     switchboard: Switchboard,
@@ -79,8 +80,8 @@ impl EventLoop {
             directory: terms.directory.clone(),
             relay_wait: app.settings.relay_wait,
         };
-        let config = Config { tools: Some(tools), ..app.config(&terms.pairing, terms.retry)? };
-        let mut driver = Driver::new(config, app.settings.trust(&terms.pairing.route.url)?);
+        let mut driver =
+            app.connect(&terms.pairing, terms.retry, |config| Config { tools: Some(tools), ..config })?;
         let place = service::Seat {
             secret: seat.secret().expose().into(),
             daemon: terms.daemon,
@@ -200,7 +201,9 @@ impl EventLoop {
         match event {
             Event::Connection(ConnectionEvent::Connected(session)) => {
                 (self.report)(Report::Connected { server_version: session.server_version.clone() });
-                self.clerk.give(Task::Login(Box::new((self.terms.pairing.clone(), *session))));
+                if let Some(error) = self.driver.take_trouble() {
+                    self.trouble(error);
+                }
             }
             Event::Connection(ConnectionEvent::Retrying { cause, attempt, delay }) => {
                 (self.report)(Report::Retrying { cause, attempt, delay });
@@ -250,17 +253,9 @@ impl EventLoop {
 
     /// Reads the pairing and the policy as they are now.
     fn reload(&mut self) {
-        let pairing = &self.terms.pairing;
-        match pairing.stored.then(|| self.app.pairing(&pairing.route.url, None)) {
-            Some(Ok(stored)) if stored.token != pairing.token => {
-                self.driver.client().set_pairing(stored.route.clone(), stored.token.clone());
-                self.terms.pairing = stored;
-            }
-            Some(Err(Error::NotPaired(_))) => {
-                return self.service.stop(now(), self.driver.client(), Ending::Unpaired);
-            }
-            // A damaged file is reported below, and locks the host.
-            _ => {}
+        // A damaged file is reported below, and locks the host.
+        if let Err(Error::NotPaired(_)) = self.driver.reload() {
+            return self.service.stop(now(), self.driver.client(), Ending::Unpaired);
         }
         let found = self.app.store.access(&self.terms.pairing.host);
         let access = match (self.terms.grant, found.problem) {
