@@ -116,6 +116,7 @@ pub mod policy;
 pub mod router;
 pub mod secret;
 pub mod service;
+pub mod shell;
 pub mod text;
 mod time;
 pub mod tools;

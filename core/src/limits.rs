@@ -46,3 +46,6 @@ pub const EXPANDED_ARCHIVE: u64 = 8 << 30;
 
 /// The longest detail field of an audit entry, in bytes.
 pub const AUDIT_DETAIL: usize = 32 * 1024;
+
+/// The longest command line that rules can judge, in bytes. What is nested in it counts again.
+pub const JUDGED_COMMAND: usize = 16 * 1024;

@@ -135,6 +135,15 @@ pub struct Command {
     pub stdin: Option<String>,
     /// Whether it outlives the call.
     pub background: bool,
+    /// The files that its redirections name. They are looked up only when a rule or a question needs them.
+    pub(crate) redirected: Vec<Place>,
+}
+
+impl Command {
+    /// `script`, to be run in `cwd` with nothing added, and waited for.
+    pub fn new(shell: Shell, script: String, cwd: Place) -> Self {
+        Self { shell, script, cwd, env: Vec::new(), stdin: None, background: false, redirected: Vec::new() }
+    }
 }
 
 /// An interpreter.

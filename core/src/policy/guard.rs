@@ -49,6 +49,7 @@ const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spo
 /// Names are compared without regard to ASCII case, which errs on the safe side where case matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Guard {
+    home: PathBuf,
     protected: Vec<PathBuf>,
     run_later: Vec<PathBuf>,
     pub(super) rulebook: super::Rulebook,
@@ -65,12 +66,18 @@ impl Guard {
         let dotfile_targets = RUN_LATER.iter().filter_map(|name| machine.real_path(&home.join(name)).ok());
         let folders = program_dirs.iter().cloned().chain(SYSTEM_RUN_LATER.map(PathBuf::from));
         Self {
+            home: home.into(),
             protected: own_state.iter().cloned().flat_map(and_target).collect(),
             run_later: (folders.filter(|path| path.is_absolute()).flat_map(and_target))
                 .chain(dotfile_targets.filter(|path| !has_run_later_name(path)))
                 .collect(),
             ..Self::default()
         }
+    }
+
+    /// What `~` stands for.
+    pub fn home(&self) -> &Path {
+        &self.home
     }
 
     /// The client's own files and folders.

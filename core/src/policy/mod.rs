@@ -1,8 +1,11 @@
 //! The one function that decides whether a plan may run.
 
+mod commands;
 mod guard;
 mod paths;
+mod proposal;
 mod rules;
+mod trial;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,12 +14,10 @@ pub use guard::Guard;
 pub(crate) use guard::is_within;
 pub(crate) use paths::Touch;
 pub use rules::{Rule, Rulebook, Scope, Sight, Verdict};
+pub use trial::Trial;
 
 use crate::access::{Access, Capability, Level};
-use crate::plan::{Change, DeviceProgram, Effect, Plan};
-
-/// Programs that can only list USB devices. Anything else that the agent names counts as a command.
-const USB_UTILITIES: [&str; 4] = ["ioreg", "lsusb", "system_profiler", "usb-devices"];
+use crate::plan::{Change, Effect, Plan};
 
 /// A host's access, and the places on this machine that need more care.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +70,12 @@ pub enum Reason {
     /// A rule says so.
     #[error("this Hermes host has the rule `{0}` (see `hermes-relay rules list`)")]
     Rule(Rule),
+    /// The command may be one that this rule is about.
+    #[error("this may be a command that the rule `{0}` is about")]
+    MightFit(Rule),
+    /// The host has rules, and the command has something that they cannot judge.
+    #[error("rules cannot judge this command, as it has {0}")]
+    Unjudged(&'static str),
     /// The host has folders, and the path is in none of them.
     #[error(
         "EACCES: permission denied: {} is outside this Hermes host's folders: {} (see `hermes-relay hosts folders`)",
@@ -134,11 +141,7 @@ impl Policy {
 
     /// Whether commands are allowed and unconfined.
     pub(crate) fn runs_anything(&self) -> bool {
-        self.allows_commands() && self.rulebook().folders.is_empty()
-    }
-
-    fn allows_commands(&self) -> bool {
-        self.access.level(Capability::Commands) == Level::Allow
+        self.access.level(Capability::Commands) == Level::Allow && self.rulebook().folders.is_empty()
     }
 
     fn judge(&self, effect: &Effect) -> Decision {
@@ -146,7 +149,6 @@ impl Policy {
         let see = |sight| {
             self.settle(capability, self.rulebook().strictest(|rule| rule.scope == Scope::See(sight)))
         };
-        let lacks_sandbox = !self.rulebook().folders.is_empty() && !self.guard.sandbox;
         match effect {
             _ if self.access.level(capability) == Level::Disabled => {
                 Decision::Deny(Reason::Disabled(capability))
@@ -161,14 +163,8 @@ impl Policy {
                 self.judge_path(Touch::Write, &place.named, &place.path)
                     .and(rule.map_or(Decision::Allow, Rule::decision))
             }
-            Effect::Run(_) | Effect::Device(DeviceProgram { chosen_by_agent: true, .. }) if lacks_sandbox => {
-                Decision::Ask(Reason::Unconfined)
-            }
-            Effect::Device(DeviceProgram { program, chosen_by_agent: true, .. })
-                if !self.allows_commands() && !USB_UTILITIES.contains(&program.as_str()) =>
-            {
-                Decision::Ask(Reason::UnknownUtility(program.clone()))
-            }
+            Effect::Run(command) => self.judge_command(command),
+            Effect::Device(device) => self.judge_device(device),
             Effect::SeeProcesses => see(Sight::Processes),
             Effect::ReadClipboard => see(Sight::Clipboard),
             Effect::SeeScreen => see(Sight::Screen),

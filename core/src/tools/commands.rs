@@ -106,8 +106,7 @@ impl Tool for PowerShell {
 
 /// The script in the argument `name`, to be run in `cwd` and waited for.
 pub(super) fn command(args: &Args, name: &str, shell: Shell) -> Result<Command, ToolError> {
-    let script = word(args, name)?;
-    Ok(Command { shell, script, cwd: args.cwd()?, env: Vec::new(), stdin: None, background: false })
+    Ok(Command::new(shell, word(args, name)?, args.cwd()?))
 }
 
 /// Required text that is passed to a program, which cannot be given a NUL.

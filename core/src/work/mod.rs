@@ -11,8 +11,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 pub use permit::{Approval, Permit};
-pub(crate) use resolve::Subject;
 pub use resolve::Survey;
+pub(crate) use resolve::{Subject, resolve};
 use sha2::{Digest, Sha256};
 
 use crate::audit::Outcome;

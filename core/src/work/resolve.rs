@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{CallId, Done, Existing, Fingerprint, Machine, Preview, Step};
-use crate::plan::{Change, Effect, Place, Plan};
+use crate::plan::{Change, Command, Effect, Place, Plan};
 use crate::policy::{Decision, Policy};
 use crate::tools::ToolError;
 use crate::{limits, patch};
@@ -37,7 +37,7 @@ impl Survey {
     }
 }
 
-fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) -> Result<Plan, ToolError> {
+pub(crate) fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) -> Result<Plan, ToolError> {
     for effect in &mut plan.effects {
         if let Effect::Signal(signal) = effect {
             signal.processes = machine.processes(&signal.selector)?;
@@ -45,11 +45,26 @@ fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) -> Result<Pla
             place.path = machine.real_path(&place.named)?;
         }
     }
-    if !policy.runs_anything() && !matches!(policy.decide(&plan), Decision::Deny(_)) {
-        let found = entries_run_later(&plan, policy, machine)?;
-        plan.effects.extend(found);
+    for effect in &mut plan.effects {
+        if let Effect::Run(command) = effect {
+            command.redirected = redirected(command, policy, machine);
+        }
     }
+    let found = entries_run_later(&plan, policy, machine)?;
+    plan.effects.extend(found);
     Ok(plan)
+}
+
+/// Where the redirections of `command` lead. One that cannot be followed is left out, and so is asked about.
+fn redirected(command: &Command, policy: &Policy, machine: &dyn Machine) -> Vec<Place> {
+    if !policy.judges_redirections() || !command.script.contains(['<', '>']) {
+        return Vec::new();
+    }
+    let follow = |requested: String| {
+        let named: PathBuf = command.cwd.path.join(&requested).components().collect();
+        Some(Place { path: machine.real_path(&named).ok()?, named, requested })
+    };
+    policy.read(command).redirections.into_iter().filter_map(|found| follow(found.path?)).collect()
 }
 
 /// The start-up files and `.git` folders that a copy or an extraction would bring, so that they are asked for.
@@ -58,7 +73,10 @@ fn entries_run_later(plan: &Plan, policy: &Policy, machine: &dyn Machine) -> Res
         return Ok(Vec::new());
     };
     let mut roots = BTreeSet::<PathBuf>::new();
-    if !policy.runs_later(&to.path) {
+    if !policy.runs_anything()
+        && !policy.runs_later(&to.path)
+        && !matches!(policy.decide(plan), Decision::Deny(_))
+    {
         machine.entries(&from.path, *source, &mut |entry| {
             let path = to.path.join(entry);
             let outermost = path.ancestors().take_while(|path| policy.runs_later(path)).last();
