@@ -37,8 +37,7 @@ pub enum PatchError {
 
 /// Applies `diff` to `file`, which is `None` if it does not exist yet.
 pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
-    // Models trim the diff's last line ending. Only the marker line means that the file has none.
-    let diff = if diff.ends_with('\n') { Cow::from(diff) } else { format!("{diff}\n").into() };
+    let diff = terminated(diff);
     let hunks = parse(&diff)?;
     if file.is_none() && hunks.iter().any(|hunk| hunk.start != 0 || hunk.count != 0) {
         return Err(PatchError::NoFile);
@@ -89,7 +88,12 @@ pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
 
 /// Checks that `diff` is well formed, whatever file it is for.
 pub fn validate(diff: &str) -> Result<(), PatchError> {
-    parse(diff).map(drop)
+    parse(&terminated(diff)).map(drop)
+}
+
+/// Models trim the diff's last line ending. Only the marker line means that the file has none.
+fn terminated(diff: &str) -> Cow<'_, str> {
+    if diff.ends_with('\n') { diff.into() } else { format!("{diff}\n").into() }
 }
 
 struct Hunk<'a> {

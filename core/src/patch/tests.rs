@@ -109,3 +109,11 @@ fn a_diff_that_does_not_fit_says_why() {
         assert_eq!(refusal("a\nb\n", diff), problem, "{diff}");
     }
 }
+
+#[test]
+fn a_diff_that_applies_is_valid_with_its_last_line_feed_trimmed() {
+    let diff = "@@ -1,2 +1,2 @@\r\n-a\r\n+b\r\n\r";
+
+    assert_eq!(super::apply(diff, Some(b"a\r\n\r\n")).unwrap().content, b"b\r\n\r\n");
+    assert_eq!(super::validate(diff), Ok(()));
+}
