@@ -190,7 +190,7 @@ impl<'t> World<'t> {
                     node.stopped || node.socket.is_some_and(|socket| self.sockets[socket].works());
                 let due = healed.max(node.may_dial) + RECONNECTS_WITHIN;
                 require!(
-                    connected || self.clock.uptime() < due,
+                    connected || node.closing || self.clock.uptime() < due,
                     "the client reconnects once the network heals"
                 );
                 require!(node.turn.is_none() || !overdue, "every turn ends");

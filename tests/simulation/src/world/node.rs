@@ -32,6 +32,7 @@ pub(super) struct Node {
     /// The uptime at which it started, or at which its timer ends a block.
     pub(super) may_dial: Ms,
     pub(super) alive: bool,
+    pub(super) closing: bool,
     pub(super) stopped: bool,
     pub(super) knows_key: bool,
     pub(super) gateway_died: bool,
@@ -72,6 +73,7 @@ impl World<'_> {
             blocked_until: 0,
             token: self.stored_token.clone(),
             alive: true,
+            closing: false,
             stopped: false,
             knows_key: self.network.trust == Trust::Pinned,
             gateway_died: false,
@@ -300,6 +302,7 @@ impl World<'_> {
                     !node.ledger.owes_replies_on(socket),
                     "every call is answered before an orderly close"
                 );
+                self.nodes[index].closing = true;
                 self.send_up(socket, Up::Close);
             }
             Transmit::Drop(id) => {
