@@ -55,8 +55,8 @@ pub(crate) struct Session {
     created_at: f64,
     first_seen: f64,
     last_seen: f64,
-    expires_at: f64,
-    grants: BTreeMap<String, f64>,
+    pub(crate) expires_at: f64,
+    pub(crate) grants: BTreeMap<String, f64>,
     transport_hint: String,
 }
 

@@ -153,7 +153,7 @@ impl Client<'_> {
             }
             "desktop" => self.desktop(kind, payload, size),
             "tui" => self.tui(kind, &payload),
-            "terminal" => self.terminal(kind, id),
+            "terminal" => self.terminal(kind, id, &payload),
             "system" | "chat" | "bridge" | "notifications" | "proactive" => {}
             _ => self.error("system", "error", id, &format!("Unknown channel: {channel}")),
         }
@@ -173,6 +173,7 @@ impl Client<'_> {
             match kind.strip_prefix("desktop.").unwrap_or(kind) {
                 "status" => state.desktops.set_status(self.id, payload),
                 "response" => state.desktops.respond(self.id, payload, size),
+                hint @ ("workspace" | "active_editor") => _ = state.hints.insert(hint.into(), payload),
                 _ => {}
             }
         });
@@ -199,25 +200,14 @@ impl Client<'_> {
     }
 
     /// The one channel that checks the session on every message.
-    fn terminal(&self, kind: &str, id: Option<&str>) {
-        if !self
-            .host
-            .state()
-            .accounts
-            .session(&self.token)
-            .is_some_and(|session| session.has_grant("terminal"))
-        {
-            self.error("system", "error", id, "Terminal grant expired for this device");
-        } else if kind == "terminal.list" {
-            self.outbox.envelope(
-                "terminal",
-                "terminal.sessions",
-                id,
-                &json!({"tmux_available": false, "sessions": []}),
-            );
-        } else if kind == "terminal.attach" {
-            self.error("terminal", "terminal.error", id, "the loopback relay has no shell");
-        }
+    fn terminal(&self, kind: &str, id: Option<&str>, payload: &Value) {
+        self.host.update(|state| {
+            if state.accounts.session(&self.token).is_some_and(|session| session.has_grant("terminal")) {
+                state.shells.handle(self.id, &self.outbox, kind, id, payload);
+            } else {
+                self.error("system", "error", id, "Terminal grant expired for this device");
+            }
+        });
     }
 
     fn error(&self, channel: &str, kind: &str, id: Option<&str>, message: &str) {

@@ -5,9 +5,12 @@ use std::net::TcpStream;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use serde_json::Value;
+
 use crate::accounts::Accounts;
 use crate::desktop::Desktops;
 use crate::gateway::Conversation;
+use crate::terminal::Shells;
 use crate::transport::Outbox;
 use crate::{Timings, Turn};
 
@@ -47,6 +50,10 @@ pub(crate) struct State {
     pub(crate) counters: Counters,
     pub(crate) accounts: Accounts,
     pub(crate) desktops: Desktops,
+    /// The latest `workspace` and `active_editor`.
+    pub(crate) hints: BTreeMap<String, Value>,
+    pub(crate) shells: Shells,
+    pub(crate) inbox: Vec<Vec<u8>>,
     /// Last active at the end.
     pub(crate) conversations: Vec<Conversation>,
     /// Every open TCP connection.
@@ -64,6 +71,9 @@ impl Host {
             counters: Counters::default(),
             accounts: Accounts::new(timings, if tls.is_some() { "wss" } else { "ws" }),
             desktops: Desktops::default(),
+            hints: BTreeMap::new(),
+            shells: Shells::default(),
+            inbox: Vec::new(),
             conversations: Vec::new(),
             sockets: BTreeMap::new(),
             clients: BTreeMap::new(),

@@ -27,11 +27,12 @@
 //! | Socket | A 4 MiB message closes it with 1009, shutdown with 1001. Silence draws a ping. JSON is spelled as Python spells it |
 //! | `desktop` | Any message makes the socket a PC. Two PCs are ambiguous. An empty advertisement forwards everything. Late replies are dropped |
 //! | `tui` | One gateway line over 64 KiB silences the channel until the next attach |
-//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE /sessions/<prefix>` |
+//! | `terminal` | Sessions outlive sockets. Input past 4 KiB in one message is lost. A kill takes a prefix for a name |
+//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE` and `PATCH /sessions/<prefix>`, `POST /clipboard/inbox`, and fixed answers for `/relay/*`, `/context/injected`, `/phone/outbound` and `/voice/*config` |
 //!
 //! # Where it differs
 //!
-//! - It has no shells, `chat` channel, profiles, control sessions or compression.
+//! - Its shells only echo. It has no `chat` channel, profiles, control sessions or compression.
 //! - It drops a client's message that holds a lone surrogate, which Python would accept.
 //! - It sorts a command's arguments by name, and keeps none in `/desktop/health`.
 //! - HTTP and tool errors are worded more briefly. A test meant for both relays should match the status.
@@ -51,7 +52,9 @@ mod plugin;
 mod python_json;
 mod rate_limit;
 mod relay;
+mod reports;
 mod routes;
+mod terminal;
 mod timings;
 mod transport;
 
@@ -61,6 +64,7 @@ pub use certs::Certs;
 pub use desktop::CallError;
 pub use host::Counters;
 pub use relay::{Builder, Relay};
+pub use terminal::Shell;
 pub use timings::Timings;
 
 /// The release of the real relay that this one follows.

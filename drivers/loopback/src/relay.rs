@@ -21,7 +21,7 @@ const GOODBYE: Duration = Duration::from_millis(250);
 ///
 /// Dropping it closes its sockets with 1001, joins their threads and interrupts the agent's turns.
 pub struct Relay {
-    host: Arc<Host>,
+    pub(crate) host: Arc<Host>,
     address: SocketAddr,
     acceptor: Mutex<Option<JoinHandle<()>>>,
 }

@@ -13,7 +13,7 @@ use crate::accounts::{Terms, text};
 use crate::host::Host;
 use crate::http::{Request, Response, header, read_request};
 use crate::transport::Stream;
-use crate::{SERVER_VERSION, connection, desktop};
+use crate::{SERVER_VERSION, connection, desktop, reports};
 
 /// Apart from the timings, which a test may make too short for a request to arrive in.
 const REQUEST_WAIT: Duration = Duration::from_secs(60);
@@ -81,6 +81,16 @@ fn route(host: &Host, request: &Request) -> Result<Response, Response> {
         ("DELETE", ["sessions", prefix]) if !prefix.is_empty() => {
             revoke(host, prefix, caller(host, request)?)?
         }
+        ("PATCH", ["sessions", prefix]) => shorten(host, prefix, caller(host, request)?, request.body())?,
+        ("POST", ["clipboard", "inbox"]) => {
+            caller(host, request)?;
+            reports::post_image(host, request.body())
+                .map_err(|error| Response::error(StatusCode::BAD_REQUEST, error))?
+        }
+        ("DELETE", ["phone", "outbound"]) => json!({"cancelled": 0}),
+        ("GET", _) if let Some(report) = reports::report(host, request.uri().path()) => {
+            caller(host, request).map(|_| report)?
+        }
         (_, ["health" | "sessions"] | ["pairing", "register"] | ["desktop" | "sessions", _]) => {
             return Err(Response::text(StatusCode::METHOD_NOT_ALLOWED, "405: Method Not Allowed"));
         }
@@ -140,6 +150,24 @@ fn list_sessions(host: &Host, caller: Option<&str>) -> Value {
         row
     });
     json!({"sessions": rows.collect::<Vec<_>>()})
+}
+
+fn shorten(host: &Host, prefix: &str, caller: Option<&str>, body: &[u8]) -> Result<Value, Response> {
+    let (forbidden, mut state) = (|why| Response::text(StatusCode::FORBIDDEN, why), host.state());
+    let own =
+        caller.filter(|token| token.starts_with(prefix)).and_then(|token| state.accounts.session(token));
+    let session = own.ok_or_else(|| forbidden("cannot modify another session"))?;
+    let ttl = serde_json::from_slice::<Value>(body).ok().and_then(|body| body["ttl_seconds"].as_u64());
+    let ttl = ttl.ok_or_else(|| Response::text(StatusCode::BAD_REQUEST, "ttl_seconds must be an integer"))?;
+    let until = if ttl == 0 { f64::INFINITY } else { crate::timings::epoch_seconds() + ttl as f64 };
+    if until > session.expires_at {
+        return Err(forbidden("operator approval required to extend session"));
+    }
+    session.expires_at = until;
+    session.grants.values_mut().for_each(|grant| *grant = grant.min(until));
+    Ok(
+        json!({"ok": true, "token_prefix": session.token_prefix, "expires_at": until, "grants": session.grants}),
+    )
 }
 
 fn revoke(host: &Host, prefix: &str, caller: Option<&str>) -> Result<Value, Response> {
