@@ -91,6 +91,11 @@ impl Permit {
         self.policy.confinement()
     }
 
+    /// Whether the host has folders, even if this machine cannot hold a program to them.
+    pub fn has_folders(&self) -> bool {
+        !self.policy.rulebook().folders.is_empty()
+    }
+
     /// Checks a real path that was found under one of the plan's directories, before it is read.
     pub fn check_read(&self, path: &Path) -> Result<(), ToolError> {
         self.check(Touch::Read, path)

@@ -9,9 +9,10 @@ use hermes_relay_os::process::SHELL;
 use serde_json::Value;
 
 use super::jobs::{Logs, Origin};
-use super::keeper::protocol::{Arguments, Ending, Launch, Manner, Order, Report};
+use super::keeper::protocol::{Arguments, Ending, Launch, Manner, Report};
 use super::output::BUDGET;
 use super::spawner::{self, Spawner};
+use super::walls;
 use crate::Call;
 
 /// A command with no more of its timeout left than this at the call's deadline is killed there.
@@ -57,13 +58,20 @@ impl Attended {
         let as_job = as_job.filter(|_| timeout > time_left + WORTH_A_JOB);
         let then = as_job.map(|origin| spawner.jobs.plan(None, origin, Logs::Separate));
         let manner = Manner::Attended { timeout, reply_by: SystemTime::now() + time_left, then };
-        let Report::Ran(ran) = spawner.order(&Order { launch, manner }, call)? else {
+        let Report::Ran(ran) = spawner.order(launch, manner, call)? else {
             unreachable!("a keeper reports how an attended command ran");
         };
 
         let mut result = ran.output.fields(budget);
         match ran.ending {
-            Ending::Exited(code) => result["exit_code"] = code.into(),
+            Ending::Exited(code) => {
+                result["exit_code"] = code.into();
+                if code != 0
+                    && let Some(note) = walls::explain(call, ran.output.parts())
+                {
+                    result["sandbox"] = note.into();
+                }
+            }
             Ending::TimedOut(after) => {
                 let (after, tails) = (after.as_millis(), ran.output.tails());
                 return Err(ToolError(format!("{subject}timed out after {after}ms{tails}")));

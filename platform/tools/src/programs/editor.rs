@@ -9,7 +9,6 @@ use std::{env, fs, thread};
 
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_core::tools::editor::OpenInEditor;
-use hermes_relay_os::process;
 use serde_json::{Value, json};
 
 use super::spawner;
@@ -65,22 +64,30 @@ pub(super) fn open(tool: &OpenInEditor, call: &Call<'_>) -> Result<Value, ToolEr
     let failed = |error| ToolError(format!("editor spawn failed: {error}; set VISUAL or EDITOR"));
     let mut command = editor.command(path, tool.line.map(|line| (line, tool.col.unwrap_or(1))), tool.wait);
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).current_dir(cwd);
-    let mut child =
-        process::detach(&mut command).spawn().at("run", editor.program.as_ref()).map_err(failed)?;
+    let (mut child, sandbox) = spawner::start_unkept(&mut command, call).map_err(failed)?;
+    let is_confined = sandbox.is_some();
 
     let pid = child.id();
     let (closed, waiting) = mpsc::channel();
     let cancelled = closed.clone();
-    thread::spawn(move || closed.send(child.wait().is_ok()));
+    thread::spawn(move || {
+        let ended = child.wait();
+        drop(sandbox);
+        closed.send(ended.is_ok())
+    });
     call.cancel.on_cancel(move || _ = cancelled.send(false));
     let waited = tool.wait && waiting.recv_timeout(call.time_left()).unwrap_or(false);
-    Ok(json!({
+    let mut result = json!({
         "launcher": editor.launcher(),
         "cwd": cwd.to_string_lossy(),
         "resolved_path": path.to_string_lossy(),
         "pid": pid,
         "waited": waited,
-    }))
+    });
+    if is_confined {
+        result["sandbox"] = "The editor ran in this host's sandbox, where it cannot open a window.".into();
+    }
+    Ok(result)
 }
 
 struct Editor {

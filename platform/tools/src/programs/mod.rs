@@ -13,6 +13,7 @@ mod powershell;
 mod processes;
 mod spawner;
 mod usb;
+mod walls;
 
 use std::sync::Arc;
 

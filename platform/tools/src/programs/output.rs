@@ -71,6 +71,11 @@ impl Output {
         fields
     }
 
+    /// All that was kept.
+    pub(crate) fn parts(&self) -> [&[u8]; 4] {
+        [&self.stderr.tail, &self.stdout.tail, &self.stderr.head, &self.stdout.head]
+    }
+
     /// The end of each stream that has any, each under a heading on a new line.
     pub(crate) fn tails(&self) -> String {
         let streams = [("stdout", &self.stdout.tail), ("stderr", &self.stderr.tail)];

@@ -1,5 +1,6 @@
 //! Finding and ending processes.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use hermes_relay_core::plan::{Effect, Process, Selector};
@@ -15,6 +16,9 @@ use crate::{Call, errno};
 
 /// The most processes that one name ends.
 const MOST_KILLED: usize = 100;
+/// What the names of the client's programs start with.
+const OWN_NAME: &str = "hermes-relay";
+const SPARED: &str = "EPERM: a host with folders (see `hermes-relay hosts folders`) cannot signal hermes-relay or what it runs under";
 /// The longest command line shown, in characters. A filter sees all of it.
 const LONGEST_COMMAND: usize = 4096;
 
@@ -80,7 +84,12 @@ pub(super) fn kill(_: &KillProcess, call: &Call<'_>) -> Result<Value, ToolError>
         unreachable!("the tool declares one signal");
     };
     let (mut killed, mut failed) = (Vec::new(), Vec::new());
+    let spared = if call.permit.has_folders() { own_and_ancestors()? } else { BTreeSet::new() };
     for &Process { pid, started, .. } in &signal.processes {
+        if spared.contains(&pid) {
+            failed.push(json!({"pid": pid, "error": SPARED}));
+            continue;
+        }
         match (Identity { pid, started }).signal(force(signal.force)) {
             Ok(()) => killed.push(pid),
             Err(error) => failed.push(json!({"pid": pid, "error": errno::name_and_text(&error)})),
@@ -104,6 +113,23 @@ pub(super) fn find_by_port(tool: &FindPidByPort, _: &Call<'_>) -> Result<Value, 
 
 pub(super) fn force(hard: bool) -> Force {
     if hard { Force::Kill } else { Force::Ask }
+}
+
+/// Every client and keeper, and what they run under: ending a terminal or a service manager ends them too.
+fn own_and_ancestors() -> Result<BTreeSet<u32>, ToolError> {
+    let parents: BTreeMap<_, _> =
+        matching(None)?.iter().map(|entry| (entry.identity.pid, entry.parent)).collect();
+    let program = |pid| process::describe(pid).map(|process| process.name);
+    let own = program(std::process::id());
+    let is_own =
+        |pid: &u32| program(*pid).is_some_and(|name| name.starts_with(OWN_NAME) || Some(name) == own);
+    let mut spared = BTreeSet::new();
+    for mut pid in parents.keys().copied().filter(is_own).chain([std::process::id()]) {
+        while spared.insert(pid) {
+            pid = parents.get(&pid).copied().unwrap_or(pid);
+        }
+    }
+    Ok(spared)
 }
 
 fn matching(part: Option<&str>) -> Result<Vec<Entry>, ToolError> {

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -11,10 +11,12 @@ use hermes_relay_core::plan::Place;
 use hermes_relay_core::secret;
 use hermes_relay_core::tools::{Tool, ToolError};
 use hermes_relay_os::process::{self, Force};
+use hermes_relay_os::sandbox::Sandbox;
 use serde::Serialize;
 
 use super::jobs::Jobs;
-use super::keeper::protocol::{Order, Ran, Report};
+use super::keeper::protocol::{Launch, Manner, Order, Ran, Report};
+use super::walls::Walls;
 use crate::errno::At;
 use crate::{Call, Setup, Toolbox};
 
@@ -30,6 +32,17 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Starts a program that no keeper stays with, confined as the call's permit says. Keep the sandbox until it
+/// exits.
+pub(super) fn start_unkept(
+    command: &mut Command,
+    call: &Call<'_>,
+) -> Result<(Child, Option<Sandbox>), ToolError> {
+    let sandbox = Walls::of(call)?.map(|walls| walls.enclose(command, None, &[])).transpose()?;
+    let child = process::detach(command).spawn();
+    Ok((child.at("run", command.get_program().as_ref())?, sandbox))
 }
 
 /// The program called `name` on the `PATH`. A relative entry leads to where the agent works, and is skipped.
@@ -77,8 +90,10 @@ impl Spawner {
         toolbox.add(move |tool: &T, call: &Call<'_>| execute(&spawner, tool, call));
     }
 
-    /// Has a keeper carry out `order`, and returns [`Report::Started`] or [`Report::Ran`].
-    pub(super) fn order(&self, order: &Order, call: &Call<'_>) -> Result<Report, ToolError> {
+    /// Has a keeper run a program, confined as the call's permit says, and returns [`Report::Started`] or
+    /// [`Report::Ran`].
+    pub(super) fn order(&self, launch: Launch, manner: Manner, call: &Call<'_>) -> Result<Report, ToolError> {
+        let order = Order { launch, walls: Walls::of(call)?, manner };
         loop {
             call.check()?;
             let waiting = self.idle.lock().expect(NO_PANIC).pop();

@@ -1,6 +1,7 @@
 //! A scratch home and project, with a router and the standard toolbox serving them.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use hermes_relay_core::access::{Access, Preset};
 use hermes_relay_core::audit::Entry;
 use hermes_relay_core::device::Device;
 use hermes_relay_core::grants::{Answer, Question};
-use hermes_relay_core::policy::{Guard, Policy};
+use hermes_relay_core::policy::{Guard, Policy, Rulebook};
 use hermes_relay_core::router::{RELAY_WAIT, Router, ToolEvent, Tools};
 use hermes_relay_core::work::Done;
 use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
@@ -37,6 +38,8 @@ pub(crate) struct Bench {
     pub(crate) audit: Vec<Entry>,
     /// How many pieces of work have needed a thread.
     pub(crate) threaded: usize,
+    /// What the next client runs its commands under.
+    pub(crate) keeper: Vec<OsString>,
     client: Client,
     sent: usize,
     replies: BTreeMap<String, Reply>,
@@ -62,8 +65,10 @@ impl Bench {
         let [home, project] = ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
         fs::create_dir_all(home.join(".hermes")).unwrap();
         fs::create_dir(&project).unwrap();
+        let keeper = crate::programs::keeper(&home);
         Self {
-            client: Client::start(&home, &project, access.into(), RELAY_WAIT),
+            client: Client::start(&home, &project, &keeper, access.into(), Rulebook::default(), RELAY_WAIT),
+            keeper,
             home,
             project,
             audit: Vec::new(),
@@ -77,7 +82,12 @@ impl Bench {
 
     /// Replaces the client with a new one on the same files, whose relay waits this long for a reply.
     pub(crate) fn restart(&mut self, relay_wait: Duration) {
-        self.client = Client::start(&self.home, &self.project, self.client.router.access(), relay_wait);
+        self.replace_client(Rulebook::default(), relay_wait);
+    }
+
+    /// Replaces the client with one whose host has these rules and folders.
+    pub(crate) fn adopt(&mut self, rulebook: Rulebook) {
+        self.replace_client(rulebook, RELAY_WAIT);
     }
 
     /// Calls `desktop_<tool>`, which must need no approval.
@@ -157,6 +167,11 @@ impl Bench {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    fn replace_client(&mut self, rulebook: Rulebook, relay_wait: Duration) {
+        let access = self.client.router.access();
+        self.client = Client::start(&self.home, &self.project, &self.keeper, access, rulebook, relay_wait);
+    }
+
     fn receive(&mut self, kind: &str, payload: Value) {
         let message = json!({ "channel": "desktop", "type": kind, "id": "relay", "payload": payload });
         self.client.router.handle_text(now(), &message.to_string());
@@ -191,15 +206,21 @@ impl Bench {
 }
 
 impl Client {
-    fn start(home: &Path, project: &Path, access: Access, relay_wait: Duration) -> Self {
+    fn start(
+        home: &Path,
+        project: &Path,
+        keeper: &[OsString],
+        access: Access,
+        rulebook: Rulebook,
+        relay_wait: Duration,
+    ) -> Self {
         let jobs = home.join(".hermes/desktop-jobs");
         let own_state = [home.join(".hermes/remote-sessions.json"), jobs.clone()];
         let guard = Guard::new(home, &own_state, &[home.join(".local/bin")], &LocalMachine);
-        let keeper = crate::programs::keeper(home);
-        let toolbox = Toolbox::standard(&Setup { jobs, keeper });
+        let toolbox = Toolbox::standard(&Setup { jobs, keeper: keeper.into() });
         let tools = Tools {
             catalog: toolbox.catalog(),
-            policy: Policy { access, guard: Arc::new(guard) },
+            policy: Policy::new(access, Arc::new(guard)).with_rulebook(rulebook).with_sandbox(true),
             host: "ws://127.0.0.1:8767".into(),
             home: home.into(),
             directory: project.into(),

@@ -18,10 +18,10 @@ pub(crate) use record::{Logs, NewJob, Origin, Record, now_ms};
 use serde_json::{Value, json};
 
 use self::folder::Folder;
-use super::keeper::protocol::{Manner, Order, Report};
+use super::keeper::protocol::{Manner, Report};
 use super::output::{BUDGET, rows_that_fit};
 use super::spawner::Spawner;
-use super::{commands, processes};
+use super::{commands, processes, walls};
 use crate::Call;
 
 /// How long a cancel waits for the job's end to be recorded, so that a status right after it is final.
@@ -59,7 +59,7 @@ pub(super) fn status(spawner: &Spawner, tool: &JobStatus, _: &Call<'_>) -> Resul
     Ok(result)
 }
 
-pub(super) fn logs(spawner: &Spawner, tool: &JobLogs, _: &Call<'_>) -> Result<Value, ToolError> {
+pub(super) fn logs(spawner: &Spawner, tool: &JobLogs, call: &Call<'_>) -> Result<Value, ToolError> {
     // The state is read first: a job that had ended by then has all of its output in the logs.
     let job = spawner.jobs.folder(&tool.id).read()?;
     let mut result = json!({"job_id": tool.id, "state": job.state});
@@ -69,6 +69,12 @@ pub(super) fn logs(spawner: &Spawner, tool: &JobLogs, _: &Call<'_>) -> Result<Va
     for &stream in tool.streams {
         let path = job.folder.log(stream, job.meta.logs());
         result[stream] = log::window(&path, tool.offset, tool.limit, BUDGET / tool.streams.len())?;
+    }
+    let texts = tool.streams.iter().filter_map(|&stream| result[stream]["content"].as_str());
+    if job.meta.exit_code.is_some_and(|code| code != 0)
+        && let Some(note) = walls::explain(call, texts.map(str::as_bytes))
+    {
+        result["sandbox"] = note.into();
     }
     Ok(result)
 }
@@ -107,7 +113,7 @@ fn begin(
     let job = spawner.jobs.plan(id.clone(), origin, logs);
     let folder = spawner.jobs.folder(job.id());
     let manner = Manner::Job { job, stdin: command.stdin.clone() };
-    let Report::Started(started) = spawner.order(&Order { launch, manner }, call)? else {
+    let Report::Started(started) = spawner.order(launch, manner, call)? else {
         unreachable!("a keeper reports that a job started");
     };
     folder.kill_if_unwanted(call)?;

@@ -40,12 +40,12 @@ enum Then {
 fn serve() -> io::Result<()> {
     let mut supervisor = Supervisor::take_over()?;
     while await_order(&mut supervisor)? {
-        let Order { launch, manner } = Order::read(&mut io::stdin().lock())?;
+        let Order { launch, walls, manner } = Order::read(&mut io::stdin().lock())?;
         let then = match manner {
             Manner::Attended { timeout, reply_by, then } => {
-                running::attended(&mut supervisor, &launch, timeout, reply_by, then)
+                running::attended(&mut supervisor, &launch, walls.as_ref(), timeout, reply_by, then)
             }
-            Manner::Job { job, stdin } => running::job(&mut supervisor, &launch, job, stdin),
+            Manner::Job { job, stdin } => running::job(&mut supervisor, &launch, walls.as_ref(), job, stdin),
         };
         match then {
             Ok(Then::Stay) => {}

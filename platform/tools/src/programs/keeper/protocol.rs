@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::programs::jobs::NewJob;
 use crate::programs::output::Output;
+use crate::programs::walls::Walls;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
     pub(crate) launch: Launch,
+    pub(crate) walls: Option<Walls>,
     pub(crate) manner: Manner,
 }
 

@@ -1,5 +1,6 @@
 //! A command's life under its keeper.
 
+use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::Stdio;
@@ -8,6 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_os::process::{self, Event, Exit, Stream, Supervisor};
+use hermes_relay_os::sandbox::Sandbox;
 use tempfile::TempDir;
 
 use super::protocol::{Arguments, Ending, Launch, Ran, Report, Started};
@@ -15,6 +17,7 @@ use super::{Then, report};
 use crate::errno::{self, At};
 use crate::programs::jobs::{Log, NewJob, Record, now_ms};
 use crate::programs::output::Output;
+use crate::programs::walls::Walls;
 use crate::programs::{powershell, spawner};
 
 /// How long output may go on after its command has exited, as that of `> >(tee log)` does.
@@ -26,6 +29,7 @@ const DYING: Duration = Duration::from_millis(300);
 pub(super) fn attended(
     supervisor: &mut Supervisor,
     launch: &Launch,
+    walls: Option<&Walls>,
     timeout: Duration,
     reply_by: SystemTime,
     then: Option<NewJob>,
@@ -33,7 +37,7 @@ pub(super) fn attended(
     let Ok(time_left) = reply_by.duration_since(SystemTime::now()) else {
         return refuse(ToolError::aborted());
     };
-    let mut running = match Running::start(supervisor, launch, None, [Stdio::piped(), Stdio::piped()]) {
+    let mut running = match Running::start(supervisor, launch, walls, None, None) {
         Ok(running) => running,
         Err(error) => return refuse(error),
     };
@@ -57,21 +61,21 @@ pub(super) fn attended(
     let is_alone = !running.supervisor.has_output() && !running.supervisor.has_descendants();
     let reusable = is_alone && matches!(ending, Ending::Exited(_));
     running.script = None;
-    report(&Report::Ran(Ran { ending, duration, output: running.output, reusable }))?;
-    // Without a reader, what was left in the background loses its output, and no more than that.
-    _ = supervisor.release_output();
-    Ok(if reusable { Then::Stay } else { Then::Leave })
+    let output = std::mem::take(&mut running.output);
+    report(&Report::Ran(Ran { ending, duration, output, reusable }))?;
+    if reusable { Ok(Then::Stay) } else { running.leave() }
 }
 
 /// Runs a command that is a job from its start, and so writes straight to its logs.
 pub(super) fn job(
     supervisor: &mut Supervisor,
     launch: &Launch,
+    walls: Option<&Walls>,
     job: NewJob,
     stdin: Option<String>,
 ) -> io::Result<Then> {
     let started = job.claim().and_then(|(claim, logs)| {
-        let running = Running::start(supervisor, launch, stdin, logs.map(Stdio::from))?;
+        let running = Running::start(supervisor, launch, walls, stdin, Some(logs))?;
         Ok((claim.record(running.started)?, running))
     });
     let (record, running) = match started {
@@ -98,6 +102,7 @@ struct Running<'a> {
     /// Where output goes instead, once the command has become a job.
     logs: Option<[Log; 2]>,
     script: Option<TempDir>,
+    sandbox: Option<Sandbox>,
 }
 
 /// Why watching stopped.
@@ -113,8 +118,9 @@ impl<'a> Running<'a> {
     fn start(
         supervisor: &'a mut Supervisor,
         launch: &Launch,
+        walls: Option<&Walls>,
         stdin: Option<String>,
-        [stdout, stderr]: [Stdio; 2],
+        logs: Option<[File; 2]>,
     ) -> Result<Self, ToolError> {
         let mut command = spawner::command(&launch.program);
         let mut script = None;
@@ -127,7 +133,12 @@ impl<'a> Running<'a> {
             }
         }
         launch.cwd.iter().for_each(|cwd| _ = command.current_dir(cwd));
-        command.envs(launch.env.iter().cloned()).stdout(stdout).stderr(stderr);
+        command.envs(launch.env.iter().cloned());
+        let (folder, files) = (script.as_ref().map(TempDir::path), logs.as_slice().as_flattened());
+        let sandbox = walls.map(|walls| walls.enclose(&mut command, folder, files)).transpose()?;
+        let [stdout, stderr] =
+            logs.map_or_else(|| [Stdio::piped(), Stdio::piped()], |logs| logs.map(Stdio::from));
+        command.stdout(stdout).stderr(stderr);
         command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
 
         let (began, at_ms) = (Instant::now(), now_ms());
@@ -136,7 +147,7 @@ impl<'a> Running<'a> {
             thread::spawn(move || input.write_all(text.as_bytes()));
         }
         let (started, output) = (Started { pid, at_ms }, Output::default());
-        Ok(Self { supervisor, started, began, exit: None, output, logs: None, script })
+        Ok(Self { supervisor, started, began, exit: None, output, logs: None, script, sandbox })
     }
 
     /// Turns an attended command into a job.
@@ -174,10 +185,25 @@ impl<'a> Running<'a> {
             self.kill()?;
         }
         self.drain()?;
-        _ = self.supervisor.release_output();
         self.script = None;
         // Nobody is left to tell of a failure. The job then reads as `unknown`.
         _ = record.end(self.exit, timed_out);
+        self.leave()
+    }
+
+    /// Sees to what was left running in the background.
+    fn leave(self) -> io::Result<Then> {
+        if self.sandbox.is_none() {
+            // Without a reader it loses its output, and no more than that.
+            _ = self.supervisor.release_output();
+            return Ok(Then::Leave);
+        }
+        // It needs its temporary directory. And a reader is a program from the `PATH`, which would run
+        // unconfined and could be one that the command put there.
+        self.supervisor.ignore_input();
+        while self.supervisor.has_descendants() {
+            self.supervisor.next(None)?;
+        }
         Ok(Then::Leave)
     }
 

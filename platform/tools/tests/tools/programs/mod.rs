@@ -6,6 +6,7 @@ mod jobs;
 mod lifetimes;
 mod powershell;
 mod processes;
+mod sandbox;
 mod terminal;
 
 use std::ffi::OsString;
