@@ -102,6 +102,23 @@ impl Guard {
         has_run_later_name(path) || self.run_later.iter().any(|folder| is_within(path, folder))
     }
 
+    /// Something of the client's own that whoever can write in `folder` could change.
+    pub fn own_state_in<'a>(&'a self, folder: &'a Path) -> Option<&'a Path> {
+        let inner = self
+            .protected
+            .iter()
+            .filter(|own| is_within(own, folder))
+            .min_by_key(|own| own.as_os_str().len());
+        inner.map(PathBuf::as_path).or(self.protects(folder).then_some(folder))
+    }
+
+    /// Something that is run later, and that whoever can write in `folder` could change. Only the places that
+    /// are known beforehand count, and so not a project's `.git`.
+    pub fn run_later_in(&self, folder: &Path) -> Option<PathBuf> {
+        let mut known = self.run_later.iter().cloned().chain(RUN_LATER.map(|name| self.home.join(name)));
+        known.find(|path| is_within(path, folder)).or_else(|| self.runs_later(folder).then(|| folder.into()))
+    }
+
     /// Whether the client's own files are reached through `path`.
     pub(crate) fn leads_to_own_state(&self, path: &Path) -> bool {
         self.protected.iter().any(|own| is_above(path, own))

@@ -5,6 +5,8 @@ mod guard;
 mod paths;
 mod proposal;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod trial;
 
 use std::path::{Path, PathBuf};
@@ -194,6 +196,16 @@ impl Rule {
 }
 
 impl Decision {
+    /// The rule that makes it a question or a refusal, if one does.
+    pub fn rule(&self) -> Option<&Rule> {
+        match self {
+            Self::Ask(Reason::Rule(rule) | Reason::MightFit(rule)) | Self::Deny(Reason::Rule(rule)) => {
+                Some(rule)
+            }
+            _ => None,
+        }
+    }
+
     /// The stricter of the two.
     fn and(self, next: Self) -> Self {
         match (&self, &next) {

@@ -10,7 +10,8 @@ mod tokens;
 
 use std::path::Path;
 
-pub(crate) use programs::{program_name, starts_programs};
+pub(crate) use programs::program_name;
+pub use programs::starts_programs;
 
 use crate::plan::{Command, Shell};
 

@@ -69,7 +69,7 @@ pub(crate) fn program_name(program: &str) -> String {
 }
 
 /// Whether `program` is a shell, an interpreter or a wrapper.
-pub(crate) fn starts_programs(program: &str) -> bool {
+pub fn starts_programs(program: &str) -> bool {
     !matches!(kind(&program_name(program)), Kind::Inert | Kind::ChangesDirectory | Kind::Other)
 }
 

@@ -34,6 +34,9 @@ pub enum Error {
     /// The text can't be a host's name.
     #[error("a host's name is 1 to 64 characters, with no tab or line break")]
     InvalidAlias,
+    /// A rule or a folder names a path that JSON cannot hold.
+    #[error("that path is not valid UTF-8, so it cannot be stored; rename it, or name a folder above it")]
+    PathNotText,
     /// No request with this id is waiting.
     #[error("pending grant request not found: {0}")]
     NoSuchRequest(String),

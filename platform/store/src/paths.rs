@@ -10,6 +10,7 @@ pub(crate) struct Paths {
     pub(crate) root: PathBuf,
     /// Files that the TypeScript client doesn't know.
     pub(crate) ours: PathBuf,
+    pub(crate) rules: PathBuf,
     pub(crate) sessions: PathBuf,
     pub(crate) device_id: PathBuf,
     pub(crate) control: PathBuf,
@@ -34,8 +35,10 @@ impl Paths {
         let or =
             |name, default| variable(name).and_then(|path| std::path::absolute(path).ok()).unwrap_or(default);
         let bridge = or("HERMES_RELAY_GRANT_BRIDGE_DIR", root.join("grant-bridge"));
+        let ours = root.join("relay-client");
         Self {
-            ours: root.join("relay-client"),
+            rules: ours.join("rules.json"),
+            ours,
             sessions: root.join("remote-sessions.json"),
             device_id: root.join("desktop-device-id"),
             control: root.join("desktop-control.json"),
@@ -55,17 +58,17 @@ impl Paths {
         }
     }
 
-    fn all(&self) -> [&PathBuf; 15] {
+    fn all(&self) -> [&PathBuf; 16] {
         // Naming every field makes a new one a compile error until it is guarded too.
         #[rustfmt::skip]
         let Self {
             root: _, install: _, ours, sessions, device_id, control, policy, settings, status, instance_lock,
-            lifecycle_lock, daemon_log, bridge, cancel, audit, evidence, jobs,
+            lifecycle_lock, daemon_log, bridge, cancel, audit, evidence, jobs, rules,
         } = self;
         #[rustfmt::skip]
         let all = [
             ours, sessions, device_id, control, policy, settings, status, instance_lock, lifecycle_lock,
-            daemon_log, bridge, cancel, audit, evidence, jobs,
+            daemon_log, bridge, cancel, audit, evidence, jobs, rules,
         ];
         all
     }

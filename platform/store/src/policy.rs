@@ -2,6 +2,7 @@
 
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
 use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::policy::Rulebook;
 use serde_json::{Value, json};
 
 use crate::document::{self, Object, child, merge, section};
@@ -17,6 +18,8 @@ const LISTS: [(&str, Preset); 2] =
 pub struct HostAccess {
     /// The level of each capability.
     pub access: Access,
+    /// Its rules and folders.
+    pub rulebook: Rulebook,
     /// Whether the policy file has a record for the host.
     pub recorded: bool,
     /// What could not be read. The access is then Restricted.
@@ -31,17 +34,21 @@ impl Store {
         let consented = |session: Option<Session>| session.is_some_and(|session| session.tools_consented);
         let read = || {
             let session = self.session(url)?;
-            let stored = self.stored_access(session.as_ref().map_or(url, |session| &session.url))?;
+            let owner = session.as_ref().map_or(url, |session| &session.url);
+            // A host that is being forgotten loses its access before its rules, so they are read the other way round.
+            let rulebook = self.rulebook(owner)?;
+            let stored = self.stored_access(owner)?;
             let access = match stored {
                 Some(access) => access,
                 // Read again, or a host that is being forgotten could seem to have lost only its record.
                 None if consented(session) && consented(self.session(url)?) => Preset::Trusted.into(),
                 None => Access::RESTRICTED,
             };
-            Ok(HostAccess { access, recorded: stored.is_some(), problem: None })
+            Ok(HostAccess { access, rulebook, recorded: stored.is_some(), problem: None })
         };
         read().unwrap_or_else(|error| HostAccess {
             access: Access::RESTRICTED,
+            rulebook: Rulebook::default(),
             recorded: false,
             problem: Some(error),
         })

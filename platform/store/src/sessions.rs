@@ -84,13 +84,14 @@ impl Store {
         self.write_consent(&lock, &self.paired(url)?.url, consented)
     }
 
-    /// Removes a pairing with its alias and policy, and returns it. If it was selected, the first one left is.
+    /// Removes a pairing with its alias, policy and rules, and returns it. If it was selected, the first one left is.
     pub fn forget(&self, url: &RelayUrl) -> Result<Session> {
         let lock = self.lock()?;
         let session = self.paired(url)?;
         // Damage anywhere stops this before the pairing goes.
         self.hosts()?;
         self.policy_file()?;
+        self.rules_file()?;
         let path = &self.0.sessions;
         let left = document::update(&lock, path, |file| {
             child(file, "sessions").shift_remove(&session.key);
@@ -99,6 +100,7 @@ impl Store {
         // Another spelling of the address shares the policy, and would become trusted without it.
         if left.iter().all(|other| other.url.id() != session.url.id()) {
             self.remove_access(&lock, &session.url)?;
+            self.remove_rulebook(&lock, &session.url)?;
         }
         self.remove_host(&lock, &session, left.first())?;
         Ok(session)

@@ -10,13 +10,14 @@ use hermes_relay_os::watch::{Interest, Watcher};
 use crate::error::{Attempt, Result};
 use crate::{Error, Store};
 
-/// Editors save by moving the old file away first. In between, a host with consent would read as trusted.
+/// Editors save by moving the old file away first. In between, a host with consent would read as trusted,
+/// and one with folders as unconfined.
 const EDITOR_SAVE: Duration = Duration::from_millis(250);
 
 /// What may have changed. Read it again to learn how.
 #[derive(Debug)]
 pub enum Changed {
-    /// The policy file.
+    /// The policy file, or the rules file.
     Policy,
     /// The sessions file.
     Sessions,
@@ -38,6 +39,7 @@ impl Store {
         create_private_dir_all(&paths.bridge).to("create", &paths.bridge)?;
         let mut watcher = Watcher::new([
             (paths.policy.clone(), Interest::Saved),
+            (paths.rules.clone(), Interest::Saved),
             (paths.sessions.clone(), Interest::Saved),
             (paths.bridge.clone(), Interest::Entries),
             (paths.cancel.clone(), Interest::Saved),
@@ -49,12 +51,12 @@ impl Store {
             loop {
                 match watcher.wait(&interrupt).to("watch", &paths.root) {
                     Ok(Some(changed)) => changed.into_iter().for_each(|index| {
-                        if index == 0 && !paths.policy.exists() {
+                        if [&paths.policy, &paths.rules].get(index).is_some_and(|path| !path.exists()) {
                             thread::sleep(EDITOR_SAVE);
                         }
                         report(match index {
-                            0 => Changed::Policy,
-                            1 => Changed::Sessions,
+                            0 | 1 => Changed::Policy,
+                            2 => Changed::Sessions,
                             _ => Changed::Grants,
                         });
                     }),

@@ -11,5 +11,6 @@ mod home;
 mod pairings;
 mod policy;
 mod preferences;
+mod rules;
 mod seats;
 mod watch;

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod archives;
+mod bash;
 mod bench;
 mod clipboard;
 mod copying;
