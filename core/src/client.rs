@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::host::{Pin, Route};
 use crate::router::{Router, ToolEvent, Tools};
 use crate::secret::SessionToken;
+use crate::terminal::{Task, Terminal, TerminalEvent};
 use crate::wire::{Inbound, System};
 use crate::work::Done;
 
@@ -43,9 +44,11 @@ pub enum Event {
     Chat(ChatEvent),
     /// A tool call needs something, or has ended.
     Tools(ToolEvent),
+    /// The terminal has news.
+    Terminal(TerminalEvent),
 }
 
-/// A connection, a conversation and a tool router, as one state machine.
+/// A connection, a conversation, a terminal and a tool router, as one state machine.
 ///
 /// | Methods | Purpose |
 /// | --- | --- |
@@ -64,6 +67,7 @@ pub struct Client {
     connection: Connection,
     chat: Chat,
     router: Option<Router>,
+    terminal: Option<Terminal>,
     /// The socket that the chat and the router believe to be up.
     socket: Option<SocketId>,
     now: Time,
@@ -79,6 +83,7 @@ impl Client {
             router: tools.map(|tools| Router::new(now, device.clone(), tools, seed)),
             connection: Connection::new(now, device, target, jitter),
             chat: Chat::new(conversation),
+            terminal: None,
             socket: None,
             now,
         }
@@ -92,6 +97,20 @@ impl Client {
     /// The tool router, to answer its questions or change its policy. `None` if the client serves no tools.
     pub fn tools(&mut self) -> Option<&mut Router> {
         self.router.as_mut()
+    }
+
+    /// Starts a task on the `terminal` channel, in place of any earlier one. It waits for the connection.
+    pub fn open_terminal(&mut self, now: Time, task: Task) {
+        self.now = now;
+        let terminal = self.terminal.insert(Terminal::new(task));
+        if self.socket.is_some() {
+            terminal.handle_connected(now);
+        }
+    }
+
+    /// The terminal, to type into it. `None` until [`open_terminal`](Self::open_terminal).
+    pub fn terminal(&mut self) -> Option<&mut Terminal> {
+        self.terminal.as_mut()
     }
 
     /// Starts a turn. The prompt waits until the connection and the agent are ready.
@@ -147,6 +166,11 @@ impl Client {
             }
             _ if self.socket != Some(socket) => {}
             (Some(Inbound::Tui(message)), _) => self.chat.handle_message(now, message),
+            (Some(Inbound::Terminal(message)), _) => {
+                if let Some(terminal) = &mut self.terminal {
+                    terminal.handle_message(now, message);
+                }
+            }
             (Some(Inbound::Desktop(message)), Some(router)) => {
                 router.handle_message(now, self.connection.arrival(now), message);
             }
@@ -191,6 +215,7 @@ impl Client {
         self.connection.handle_timeout(now);
         self.settle(now);
         self.chat.handle_timeout(now);
+        self.terminal.iter_mut().for_each(|terminal| terminal.handle_timeout(now));
         if let Some(router) = &mut self.router {
             router.handle_timeout(now);
         }
@@ -203,6 +228,7 @@ impl Client {
         }
         (self.router.as_mut().and_then(Router::poll_event).map(Event::Tools))
             .or_else(|| self.chat.poll_event().map(Event::Chat))
+            .or_else(|| self.terminal.as_mut()?.poll_event().map(Event::Terminal))
             .or_else(|| self.connection.poll_event().map(Event::Connection))
     }
 
@@ -214,14 +240,19 @@ impl Client {
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
         let tools = self.router.iter().flat_map(Router::deadlines);
-        let deadlines = tools.chain(self.chat.deadlines()).chain(self.connection.deadline());
+        let terminal = self.terminal.as_ref().and_then(Terminal::deadline);
+        let deadlines = tools.chain(terminal).chain(self.chat.deadlines()).chain(self.connection.deadline());
         // After sleep the wall clock is the nearer to a deadline, and timers do not follow it.
         deadlines.map(|deadline| self.now.monotonic + self.now.until(deadline)).min()
     }
 
     /// Tools go first: a gateway offers only those that were advertised when it started.
     fn next_text(&mut self) -> Option<bytes::Bytes> {
-        self.router.as_mut().and_then(Router::poll_transmit).or_else(|| self.chat.poll_transmit())
+        self.router
+            .as_mut()
+            .and_then(Router::poll_transmit)
+            .or_else(|| self.chat.poll_transmit())
+            .or_else(|| self.terminal.as_mut()?.poll_transmit())
     }
 
     /// Tells the chat and the router what has become of the connection.
@@ -234,9 +265,11 @@ impl Client {
             if online.is_some() {
                 router.into_iter().for_each(|router| router.handle_connected(now));
                 self.chat.handle_connected(now);
+                self.terminal.iter_mut().for_each(|terminal| terminal.handle_connected(now));
             } else {
                 router.into_iter().for_each(|router| router.handle_disconnected(now));
                 self.chat.handle_disconnected(self.connection.last_failure().cloned());
+                self.terminal.iter_mut().for_each(Terminal::handle_disconnected);
             }
         }
         if self.connection.is_over() {

@@ -32,6 +32,9 @@ pub const BACKLOG: usize = 32 * MIB;
 /// With this many bytes waiting, more than every call's largest reply, the socket is dropped.
 pub const UNSENT: usize = BACKLOG + CALLS * REPLY;
 
+/// How much typed or pasted input may wait for a terminal.
+pub const PASTE: usize = 64 * MIB;
+
 /// The largest file that can be patched, or shown as a diff.
 pub const EDITABLE_FILE: usize = 64 * MIB;
 

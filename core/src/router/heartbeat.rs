@@ -5,6 +5,7 @@ use bytes::Bytes;
 use serde_json::json;
 
 use crate::device::Device;
+use crate::hints::{Hints, Workspace};
 use crate::{Time, text, wire};
 
 const INTERVAL: Duration = Duration::from_secs(30);
@@ -53,14 +54,22 @@ impl Heartbeat {
         wire::envelope("desktop", "desktop.status", "status", &status)
     }
 
-    pub(super) fn workspace(&self, directory: &Path) -> Bytes {
-        let workspace = json!({
-            "version": 1,
-            "cwd": directory.to_string_lossy(),
-            "hostname": self.device.name,
-            "platform": self.device.platform,
-            "arch": self.device.arch,
-        });
-        wire::envelope("desktop", "desktop.workspace", "workspace", &workspace)
+    /// The messages that say where the user is working.
+    pub(super) fn place(&self, directory: &Path, hints: &Hints) -> impl Iterator<Item = Bytes> {
+        let bare = Workspace {
+            version: 1,
+            cwd: directory.to_string_lossy().into(),
+            hostname: self.device.name.clone(),
+            platform: self.device.platform.clone(),
+            arch: self.device.arch.clone(),
+            active_shell: None,
+            repository: None,
+        };
+        let workspace = hints.workspace.as_deref().unwrap_or(&bare);
+        let editor = hints
+            .editor
+            .iter()
+            .map(|editor| wire::envelope("desktop", "desktop.active_editor", "editor", editor));
+        [wire::envelope("desktop", "desktop.workspace", "workspace", workspace)].into_iter().chain(editor)
     }
 }

@@ -26,6 +26,7 @@ use crate::access::Access;
 use crate::audit::Entry;
 use crate::device::Device;
 use crate::grants::{Asker, Grants, Question, QuestionId};
+use crate::hints::Hints;
 use crate::policy::{Decision, Policy};
 use crate::tools::{Catalog, ToolError};
 use crate::wire::{Desktop, Inbound};
@@ -82,6 +83,7 @@ pub struct Router {
     host: String,
     home: PathBuf,
     directory: Directory,
+    hints: Hints,
     relay_wait: Duration,
     online: bool,
     accepting: bool,
@@ -116,6 +118,7 @@ impl Router {
             grants: Grants::new(seed),
             heartbeat: Heartbeat::new(now, device),
             events: VecDeque::new(),
+            hints: Hints::default(),
             outbox: VecDeque::new(),
         }
     }
@@ -192,8 +195,13 @@ impl Router {
 
     /// Changes where later calls' relative paths start.
     pub fn set_directory(&mut self, directory: Directory) {
-        if self.directory != directory {
-            self.directory = directory;
+        self.set_place(directory, Hints::default());
+    }
+
+    /// Like [`set_directory`](Self::set_directory), with more to tell the relay about it.
+    pub(crate) fn set_place(&mut self, directory: Directory, hints: Hints) {
+        if (&self.directory, &self.hints) != (&directory, &hints) {
+            (self.directory, self.hints) = (directory, hints);
             self.send_workspace();
         }
     }
@@ -307,7 +315,7 @@ impl Router {
             && self.online
             && self.policy.access != Access::RESTRICTED
         {
-            self.outbox.push_back(self.heartbeat.workspace(directory));
+            self.outbox.extend(self.heartbeat.place(directory, &self.hints));
         }
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::grants::{Answer, Question, QuestionId};
+use crate::hints::Hint;
 
 /// The version of this protocol. A service turns away any other.
 pub const VERSION: u32 = 1;
@@ -27,6 +28,8 @@ pub enum Request {
     },
     /// The user's answer to a question.
     Answer(QuestionId, Answer),
+    /// Where the user is working, for the relay.
+    Hint(Hint),
     /// The policy or the pairing has changed on disk.
     Reload,
     /// A daemon wants to serve. Finish the calls in flight, and stop.
@@ -41,6 +44,8 @@ pub enum Request {
 pub enum Loan {
     /// Resolve relative paths in this directory.
     Directory(PathBuf),
+    /// The same for an open shell, except while a turn lends another.
+    Shell(PathBuf),
     /// Serve no tools. Calls name no conversation, so this holds for all of them.
     Pause,
 }

@@ -16,6 +16,7 @@ use sha2::{Digest, Sha256};
 
 use crate::connection::ConnectionEvent;
 use crate::grants::Answer;
+use crate::hints::{Hint, Hints};
 use crate::router::{Directory, Router, ToolEvent};
 use crate::{Client, Event, Time};
 
@@ -80,6 +81,7 @@ enum Phase {
 struct Front {
     reviewer: bool,
     loan: Option<Loan>,
+    hints: Hints,
 }
 
 impl Service {
@@ -108,7 +110,7 @@ impl Service {
             (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
                 if self.knows(&secret) =>
             {
-                self.welcome(now, client, front, Front { reviewer, loan });
+                self.welcome(now, client, front, Front { reviewer, loan, hints: Hints::default() });
                 true
             }
             (false, _) | (true, Request::Hello { .. }) => {
@@ -116,6 +118,10 @@ impl Service {
                 return self.handle_left(now, client, front);
             }
             (true, Request::Answer(id, answer)) => router(client).handle_answer(now, &id, answer),
+            (true, Request::Hint(hint)) => {
+                self.take_hint(now, client, front, hint);
+                true
+            }
             (true, Request::Reload) => {
                 self.outputs.push_back(Output::Reload);
                 true
@@ -172,7 +178,7 @@ impl Service {
             Event::Tools(ToolEvent::Audit(_)) if matches!(self.phase, Phase::Draining) => {
                 self.settle(now, client)
             }
-            Event::Tools(_) | Event::Chat(_) => {}
+            Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) => {}
         }
     }
 
@@ -217,7 +223,7 @@ impl Service {
 
     fn welcome(&mut self, now: Time, client: &mut Client, id: FrontId, front: Front) {
         // Someone is about to talk to this relay, so it may well be back.
-        if matches!(front.loan, Some(Loan::Directory(_))) && client.retry_now(now) {
+        if matches!(front.loan, Some(Loan::Directory(_) | Loan::Shell(_))) && client.retry_now(now) {
             self.set_link(Link::Connecting);
         }
         self.fronts.insert(id, front);
@@ -225,6 +231,11 @@ impl Service {
         self.outputs.push_back(Output::Notify(id, Notice::Status(self.status.clone())));
         let questions = router(client).questions().map(|question| Notice::Ask(Arc::clone(question)));
         self.outputs.extend(questions.map(|notice| Output::Notify(id, notice)));
+    }
+
+    fn take_hint(&mut self, now: Time, client: &mut Client, id: FrontId, hint: Hint) {
+        self.fronts.entry(id).and_modify(|front| front.hints.take(hint));
+        self.settle(now, client);
     }
 
     /// Brings the router and the status in line with the fronts that are here.
@@ -237,7 +248,9 @@ impl Service {
         router.set_accepting(matches!(self.phase, Phase::Serving) && self.gathering.is_none());
         router.set_interactive(self.is_attended());
         router.set_paused(now, loans.contains(&&Loan::Pause));
-        router.set_directory(shared_directory(&loans, &self.seat.directory));
+        let directory = shared_directory(&loans, &self.seat.directory);
+        let hints = Hints::about(&directory, self.fronts.values().map(|front| &front.hints));
+        router.set_place(directory, hints);
         if !self.can_ask() {
             for id in router.questions().map(|question| question.id.clone()).collect::<Vec<_>>() {
                 router.handle_answer(now, &id, Answer::Reject(Some(NOBODY_TO_ASK.into())));
@@ -275,8 +288,10 @@ fn router(client: &mut Client) -> &mut Router {
 }
 
 fn shared_directory(loans: &[&Loan], own: &Path) -> Directory {
+    let has_turn = loans.iter().any(|loan| matches!(loan, Loan::Directory(_)));
     let mut lent = loans.iter().filter_map(|loan| match loan {
-        Loan::Directory(directory) => Some(directory.as_path()),
+        Loan::Shell(_) if has_turn => None,
+        Loan::Directory(directory) | Loan::Shell(directory) => Some(directory.as_path()),
         Loan::Pause => None,
     });
     let first = lent.next().unwrap_or(own);

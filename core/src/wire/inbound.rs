@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::Text;
+use crate::terminal;
 use crate::tools::{Args, ToolError};
 
 /// A message from the relay that this client acts on.
@@ -15,6 +16,7 @@ pub(crate) enum Inbound<'a> {
     System(System<'a>),
     Desktop(Desktop),
     Tui(Tui<'a>),
+    Terminal(terminal::Message<'a>),
 }
 
 pub(crate) enum System<'a> {
@@ -188,6 +190,9 @@ impl<'de> DeserializeSeed<'de> for Payload<'_> {
             ("system", "pong") => {
                 IgnoredAny::deserialize(json)?;
                 Inbound::System(System::Pong { id: String::new() })
+            }
+            ("terminal", kind) | ("system", kind @ "error") => {
+                return terminal::Message::read(kind, json).map(|message| message.map(Inbound::Terminal));
             }
             _ => return IgnoredAny::deserialize(json).map(|_| None),
         }))

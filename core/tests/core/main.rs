@@ -9,6 +9,7 @@ mod replay;
 mod service;
 mod sleep;
 mod stalls;
+mod terminal;
 mod text;
 mod urls;
 mod world;

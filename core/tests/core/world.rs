@@ -352,7 +352,7 @@ impl World {
             Event::Tools(ToolEvent::Ask(question)) => self.questions.push(question),
             Event::Tools(ToolEvent::Closed(id)) => self.questions.retain(|question| question.id != id),
             Event::Tools(ToolEvent::Audit(entry)) => self.audit.push(*entry),
-            Event::Tools(ToolEvent::Advertised(_)) => {}
+            Event::Tools(ToolEvent::Advertised(_)) | Event::Terminal(_) => {}
         }
     }
 

@@ -11,6 +11,7 @@ pub mod interrupt;
 pub mod ipc;
 pub mod notification;
 pub mod process;
+pub mod raw;
 pub mod sandbox;
 pub mod screen;
 pub mod signals;

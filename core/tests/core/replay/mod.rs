@@ -1,5 +1,6 @@
 //! Traffic recorded from a real relay and agent, played to the core.
 
+mod terminal;
 mod transcript;
 
 use std::collections::BTreeSet;

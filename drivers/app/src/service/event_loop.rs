@@ -210,7 +210,7 @@ impl EventLoop {
             }
             Event::Connection(ConnectionEvent::Stopped(cause)) => self.failure = cause,
             Event::Tools(event) => self.handle_tool_event(event),
-            Event::Chat(_) => {}
+            Event::Chat(_) | Event::Terminal(_) => {}
         }
     }
 

@@ -23,9 +23,14 @@ impl Interrupt {
         self.raised.call_once(|| (&self.writer).write_all(&[1]).expect("an empty, open pipe takes a byte"));
     }
 
+    /// Ready once the flag is raised.
+    pub(super) fn poll_fd(&self) -> PollFd<'_> {
+        PollFd::new(&self.reader, PollFlags::IN)
+    }
+
     /// Waits until `source` can be read. False if the flag is raised, even when it also can.
     pub(crate) fn until_readable(&self, source: impl AsFd) -> io::Result<bool> {
-        let mut sources = [PollFd::new(&self.reader, PollFlags::IN), PollFd::new(&source, PollFlags::IN)];
+        let mut sources = [self.poll_fd(), PollFd::new(&source, PollFlags::IN)];
         retry_on_intr(|| poll(&mut sources, None))?;
         Ok(sources[0].revents().is_empty())
     }

@@ -13,6 +13,7 @@ pub(crate) mod notification;
 pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod process_table;
+pub(crate) mod raw;
 pub(crate) mod sandbox;
 pub(crate) mod screen;
 pub(crate) mod signals;

@@ -185,6 +185,7 @@ impl World<'_> {
                     Event::Connection(event) => self.connection_event(index, event),
                     Event::Chat(event) => self.chat_event(index, &event),
                     Event::Tools(event) => self.tool_event(index, event),
+                    Event::Terminal(event) => unreachable!("no client here opens a terminal: {event:?}"),
                 }
             } else if let Some(transmit) = node.client.poll_transmit() {
                 self.transmit(index, transmit);
