@@ -6,33 +6,21 @@ use clap::error::ErrorKind;
 use clap::{ArgAction, Args, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
+use crate::logo;
+use crate::terminal::Terminal;
 
 /// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: [&str; 15] = [
-    "banner",
-    "computer-use",
-    "devices",
-    "doctor",
-    "logo",
-    "paste",
-    "plugins",
-    "relay",
-    "sessions",
-    "shell",
-    "tools",
-    "ui",
-    "update",
-    "voice",
-    "workspace",
-];
+const ABSENT: &[&str] =
+    &["computer-use", "devices", "doctor", "paste", "relay", "tools", "ui", "update", "voice"];
 
 /// Gives a Hermes agent on a server a pair of hands on this machine.
 #[derive(Parser)]
-#[command(name = "hermes-relay", version, disable_version_flag = true, arg_required_else_help = true)]
-#[command(override_usage = "hermes-relay [OPTIONS] <COMMAND>\n       hermes-relay [OPTIONS] <PROMPT>...")]
+#[command(name = "hermes-relay", version, disable_version_flag = true)]
+#[command(override_usage = "hermes-relay [OPTIONS] [COMMAND]\n       hermes-relay [OPTIONS] <PROMPT>...")]
 #[command(after_help = "Examples:
   hermes-relay demo
   hermes-relay pair ABC123 --remote ws://host:8767
+  hermes-relay
   hermes-relay \"find the failing test in this project and fix it\"
   hermes-relay daemon start")]
 struct Line {
@@ -45,7 +33,7 @@ struct Line {
     command: Command,
 }
 
-#[derive(Args, Clone)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Options for every command")]
 pub(crate) struct Options {
     /// The relay's address [env: HERMES_RELAY_URL]
@@ -74,9 +62,20 @@ pub(crate) struct Options {
     pub(crate) no_color: bool,
 }
 
+pub(crate) fn grammar() -> clap::Command {
+    Line::command()
+}
+
 /// Reads the command line. For help, the version or a mistake, it prints and exits.
 pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
-    let mut grammar = Line::command();
+    let mut grammar = grammar();
+    if words.iter().any(|word| word == "help" || word == "--help" || word == "-h") {
+        let no_color = words.iter().any(|word| word == "--no-color");
+        let heading = logo::heading(Terminal::new(&Options { no_color, ..Options::default() }).out);
+        if !heading.is_empty() {
+            grammar = grammar.about(heading.trim_end().to_owned());
+        }
+    }
     // Flags may come before the command, and a first word that is no command starts a prompt.
     match first_word(&grammar, &words) {
         Some(at) if words[at] == "help" || grammar.find_subcommand(&words[at]).is_some() => {
@@ -90,7 +89,10 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
             grammar.error(ErrorKind::InvalidSubcommand, message).exit();
         }
         Some(_) => words.insert(1, "chat".into()),
-        None => {}
+        None if words
+            .iter()
+            .any(|word| ["-h", "--help", "-v", "--version"].iter().any(|flag| word == flag)) => {}
+        None => words.insert(words.len().min(1), "shell".into()),
     }
     let line = Line::from_arg_matches(&grammar.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     (line.options, line.command)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
-use hermes_relay_app::{App, Error};
+use hermes_relay_app::{App, Error, Pairing};
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::secret::{PairingCode, SessionToken};
 use hermes_relay_core::text;
@@ -47,6 +47,11 @@ impl Context {
             .remote
             .as_deref()
             .map_or_else(|| Ok(self.app.choose_host(None)?), |url| self.named_host(url))
+    }
+
+    /// That host, with `--token` or its stored one.
+    pub(crate) fn pairing(&self) -> Result<Pairing> {
+        Ok(self.app.pairing(&self.host()?, self.token())?)
     }
 
     /// Like [`host`](Self::host), but asks where that leaves it open.

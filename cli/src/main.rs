@@ -5,8 +5,10 @@ mod arguments;
 mod commands;
 mod context;
 mod failure;
+mod logo;
 mod review;
 mod screen;
+mod table;
 mod terminal;
 
 use std::process::ExitCode;

@@ -36,6 +36,10 @@ pub(crate) enum Style {
 }
 
 impl Palette {
+    pub(crate) fn has_colour(self) -> bool {
+        self.colour
+    }
+
     pub(crate) fn paint(self, style: Style, text: &str) -> String {
         match style {
             Style::Plain => text.into(),

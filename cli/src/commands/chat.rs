@@ -114,7 +114,7 @@ fn prompt(words: &[String]) -> Result<Option<String>> {
     Ok(Some(prompt).filter(|prompt| !prompt.is_empty()))
 }
 
-fn sign_in(context: &Context, code: Option<String>) -> Result<Pairing> {
+pub(super) fn sign_in(context: &Context, code: Option<String>) -> Result<Pairing> {
     let (app, terminal, url) = (&context.app, context.terminal, context.host_or_ask()?);
     let credential = match (context.token(), context.code(code)?, app.store().session(&url)?) {
         (Some(token), _, Some(_)) => return Ok(app.pairing(&url, Some(token))?),
@@ -137,7 +137,7 @@ fn sign_in(context: &Context, code: Option<String>) -> Result<Pairing> {
     Ok(app.pairing(&url, None)?)
 }
 
-fn tools(context: &Context, host: &RelayUrl) -> Result<Tools> {
+pub(super) fn tools(context: &Context, host: &RelayUrl) -> Result<Tools> {
     if context.options.no_tools {
         return Ok(Tools::Pause);
     }
@@ -154,6 +154,27 @@ fn tools(context: &Context, host: &RelayUrl) -> Result<Tools> {
     })
 }
 
+pub(super) fn banner(host: &RelayUrl, version: Option<&str>) -> String {
+    let security = if host.is_tls() { "secure" } else { "plain" };
+    format!("Connected via {host} ({security}) — server {}", version.unwrap_or("unknown"))
+}
+
+/// How the tools are doing, if the news settles that.
+pub(super) fn tools_line(news: &News) -> Option<String> {
+    let state = match news {
+        News::Status(status) => match &status.link {
+            Link::Connecting => return None,
+            Link::Reconnecting(cause) => format!("reconnecting ({cause})"),
+            Link::Connected if status.tools == 0 => "off (Restricted, or paused by --no-tools)".into(),
+            Link::Connected if status.daemon => format!("{} handlers advertised by the daemon", status.tools),
+            Link::Connected => format!("{} handlers advertised", status.tools),
+        },
+        News::Absent => "off (to serve them, agree at a terminal or set `hermes-relay hosts access`)".into(),
+        _ => return None,
+    };
+    Some(format!("Desktop tools: {state}"))
+}
+
 struct View<'a> {
     terminal: Terminal,
     screen: Screen,
@@ -168,14 +189,7 @@ struct View<'a> {
 impl View<'_> {
     fn show(&mut self, progress: Progress) {
         match progress {
-            Progress::Connected(version) => {
-                let security = if self.host.is_tls() { "secure" } else { "plain" };
-                let version = version.as_deref().unwrap_or("unknown");
-                self.remark(
-                    Style::Faint,
-                    &format!("Connected via {} ({security}) — server {version}", self.host),
-                );
-            }
+            Progress::Connected(version) => self.remark(Style::Faint, &banner(self.host, version.as_deref())),
             Progress::Chat(event) => self.show_chat(event),
             Progress::Tools(news) => self.show_news(news),
         }
@@ -221,18 +235,7 @@ impl View<'_> {
 
     fn show_news(&mut self, news: News) {
         let state = match news {
-            News::Status(status) => match status.link {
-                Link::Connecting => return,
-                Link::Reconnecting(cause) => format!("reconnecting ({cause})"),
-                Link::Connected if status.tools == 0 => "off (Restricted, or paused by --no-tools)".into(),
-                Link::Connected if status.daemon => {
-                    format!("{} handlers advertised by the daemon", status.tools)
-                }
-                Link::Connected => format!("{} handlers advertised", status.tools),
-            },
-            News::Absent => {
-                "off (to serve them, agree at a terminal or set `hermes-relay hosts access`)".into()
-            }
+            News::Status(_) | News::Absent => tools_line(&news),
             News::Ask(question, answers) if self.reviews => return self.screen.ask(question, answers),
             News::Ask(question, _) => {
                 let line = format!(
@@ -246,9 +249,9 @@ impl View<'_> {
                 return self.screen.err(self.terminal.warning(&error.to_string()));
             }
         };
-        if self.tools_line.as_ref() != Some(&state) {
-            self.remark(Style::Faint, &format!("Desktop tools: {state}"));
-            self.tools_line = Some(state);
+        if let Some(line) = state.filter(|line| self.tools_line.as_ref() != Some(line)) {
+            self.remark(Style::Faint, &line);
+            self.tools_line = Some(line);
         }
     }
 

@@ -6,8 +6,13 @@ mod daemon;
 mod demo;
 mod grants;
 mod hosts;
+mod manual;
 mod pair;
+mod plugins;
+mod sessions;
+mod shell;
 mod status;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -22,6 +27,18 @@ pub(crate) enum Command {
     #[command(after_help = "`hermes pair` on the relay's host makes a code.\n\n\
         Example:\n  hermes-relay pair ABC123 --remote ws://host:8767")]
     Pair(pair::Pair),
+    /// Open the agent's own interface, in tmux on the relay's host (the default)
+    #[command(
+        after_help = "Ctrl+A then `.` leaves the session running, `k` kills it, and `?` shows the rest.\n\n\
+        Examples:\n  hermes-relay\n  hermes-relay --new\n  hermes-relay shell --session admin --raw"
+    )]
+    Shell(shell::Shell),
+    /// List, resume and kill the tmux sessions on the relay's host
+    #[command(after_help = "Examples:\n  hermes-relay sessions\n  hermes-relay sessions resume work")]
+    Sessions {
+        #[command(subcommand)]
+        action: Option<sessions::SessionsAction>,
+    },
     /// Send the agent a prompt, and print its reply
     #[command(
         after_help = "Examples:\n  hermes-relay \"why does the build fail?\"\n  git diff | hermes-relay \"review this\""
@@ -55,6 +72,31 @@ pub(crate) enum Command {
         #[arg(long)]
         reveal_tokens: bool,
     },
+    /// Show what the relay is told about this directory
+    #[command(after_help = "Example:\n  hermes-relay workspace --json")]
+    Workspace,
+    /// Install and run other interfaces to the agent
+    #[command(after_help = "Examples:\n  hermes-relay plugins\n  hermes-relay plugins launch herm")]
+    Plugins {
+        #[command(subcommand)]
+        action: Option<plugins::PluginsAction>,
+    },
+    /// Print a completion script
+    #[command(after_help = "Examples:\n  \
+        hermes-relay completions bash > ~/.local/share/bash-completion/completions/hermes-relay\n  \
+        hermes-relay completions fish > ~/.config/fish/completions/hermes-relay.fish")]
+    Completions {
+        /// The shell that it is for
+        shell: clap_complete::Shell,
+    },
+    /// Print or install the man pages
+    #[command(
+        after_help = "Examples:\n  hermes-relay man | man -l -\n  hermes-relay man ~/.local/share/man/man1"
+    )]
+    Man(manual::Man),
+    /// Print the logo
+    #[command(alias = "banner", after_help = "Example:\n  hermes-relay logo")]
+    Logo,
     /// Try it all with a scripted agent, in a scratch folder
     #[command(after_help = "With --yes, each request is approved for you.\n\nExample:\n  hermes-relay demo")]
     Demo {
@@ -66,12 +108,19 @@ pub(crate) enum Command {
 pub(crate) fn run(context: &Context, command: Command) -> Result {
     match command {
         Command::Pair(arguments) => pair::run(context, arguments),
+        Command::Shell(arguments) => shell::run(context, arguments),
+        Command::Sessions { action } => sessions::run(context, action),
         Command::Chat(arguments) => chat::run(context, arguments),
         Command::Daemon(arguments) => daemon::run(context, &arguments),
         Command::Grants(arguments) => grants::run(context, arguments),
         Command::Hosts { action } => hosts::run(context, action),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
+        Command::Workspace => workspace::run(context),
+        Command::Plugins { action } => plugins::run(context, action),
+        Command::Completions { shell } => manual::completions(context, shell),
+        Command::Man(arguments) => manual::man(context, arguments),
+        Command::Logo => context.terminal.print(&crate::logo::logo(context.terminal.out)),
         Command::Demo { scratch } => demo::run(context, scratch),
     }
 }

@@ -108,7 +108,12 @@ impl Turn {
         let ChatOptions { conversation: resume, columns, json, tools, directory, reviewer } = options;
         let conversation = Conversation { resume, columns, json, rpc_timeout: app.settings.rpc_timeout };
         let loan = Some(if tools == Tools::Pause { Loan::Pause } else { Loan::Directory(directory.clone()) });
-        let part = Part { serves: (tools == Tools::Serve).then_some(directory), reviewer, loan };
+        let part = Part {
+            serves: (tools == Tools::Serve).then_some(directory),
+            reviewer,
+            loan,
+            watch_editor: false,
+        };
         let TurnHandle { inputs, presence } = self.handle.clone();
         let _presence =
             app.take_part(pairing, part, presence, move |news| _ = inputs.try_send(Input::News(news)))?;

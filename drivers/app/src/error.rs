@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use hermes_relay_core::chat::{PromptError, TurnError};
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{InvalidPin, RelayUrl};
+use hermes_relay_core::terminal::TerminalError;
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,6 +45,9 @@ pub enum Error {
     /// The turn did not finish.
     #[error(transparent)]
     Turn(#[from] TurnError),
+    /// A shell, or an errand about one, failed.
+    #[error(transparent)]
+    Terminal(#[from] TerminalError),
     /// The user pulled the emergency stop.
     #[error("stopped by the emergency stop")]
     Emergency,
@@ -98,6 +102,15 @@ impl Error {
             Self::Pair(..) => "Is the relay running at that address, and reachable from here?".into(),
             Self::Turn(TurnError::CutOff(_) | TurnError::Stalled) => {
                 "The prompt was not sent again. `hermes-relay audit` shows what was done on this machine."
+                    .into()
+            }
+            Self::Terminal(TerminalError::GrantExpired) => format!("To pair again, {}", pair("URL")),
+            Self::Terminal(TerminalError::NoSuchSession(_) | TerminalError::Unconfirmed) => {
+                "To see the sessions: hermes-relay sessions".into()
+            }
+            Self::Terminal(TerminalError::Refused(why)) if why.contains("_default_shell") => {
+                "This relay cannot list a detached session unless RELAY_TERMINAL_SHELL=/bin/bash is in its \
+                 environment. `sessions resume NAME` and `sessions kill NAME` still work."
                     .into()
             }
             Self::Unresponsive(_) => {

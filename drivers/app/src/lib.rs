@@ -8,11 +8,14 @@ mod daemon;
 mod error;
 mod front;
 mod hosts;
+mod informant;
 mod login;
 mod presence;
 mod service;
 mod settings;
+mod shell;
 mod socket;
+mod workspace;
 
 use std::path::PathBuf;
 
@@ -27,6 +30,8 @@ pub use login::Pairing;
 pub use presence::{Answers, News, Presence};
 pub use settings::KEEPER_ARGUMENT;
 use settings::Settings;
+pub use shell::{Order, Shell, ShellHandle, ShellOptions, ShellProgress};
+pub use workspace::{active_editor, version_of, workspace};
 
 /// One user's installation: their files, and how they want to connect.
 #[derive(Clone)]

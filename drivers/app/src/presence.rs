@@ -13,6 +13,7 @@ use hermes_relay_os::ipc::Stream;
 
 use crate::error::{spawn, trying};
 use crate::front::{Front, is_timeout, write_line};
+use crate::informant::Informant;
 use crate::service::{Grant, Report, Running, Terms};
 use crate::{App, Error, Pairing, Result};
 
@@ -54,6 +55,8 @@ pub(crate) struct Part {
     pub(crate) serves: Option<PathBuf>,
     pub(crate) reviewer: bool,
     pub(crate) loan: Option<Loan>,
+    /// Whether the hints about a lent directory include the editor.
+    pub(crate) watch_editor: bool,
 }
 
 /// A process's part in a tool service. Dropping it leaves: other processes' calls are allowed to finish.
@@ -75,7 +78,12 @@ struct State {
 impl App {
     /// Shows the questions of the service that is running for this host, and nothing more.
     pub fn attend(&self, pairing: &Pairing, news: impl Fn(News) + Send + Sync + 'static) -> Result<Presence> {
-        self.take_part(pairing, Part { serves: None, reviewer: true, loan: None }, Arc::default(), news)
+        self.take_part(
+            pairing,
+            Part { serves: None, reviewer: true, loan: None, watch_editor: false },
+            Arc::default(),
+            news,
+        )
     }
 
     pub(crate) fn take_part(
@@ -221,6 +229,7 @@ impl Member {
             state if state.leaving => return Ok(Joined::Until(None)),
             mut state => state.stream = Some(Arc::clone(&stream)),
         }
+        let _informant = self.inform(Arc::clone(&stream));
         let (mut open, mut ending) = (Vec::new(), None);
         while let Ok(notice) = front.notice(None) {
             match notice {
@@ -242,6 +251,12 @@ impl Member {
         }
         open.into_iter().for_each(|id| (self.news)(News::Closed(id)));
         Ok(Joined::Until(ending))
+    }
+
+    fn inform(&self, stream: Arc<Stream>) -> Option<Informant> {
+        let Some(Loan::Directory(directory) | Loan::Shell(directory)) = &self.part.loan else { return None };
+        let send = move |hint| _ = write_line(&stream, &Request::Hint(hint));
+        Some(Informant::start(directory.clone(), self.part.watch_editor, send))
     }
 }
 

@@ -36,6 +36,7 @@ mod seat;
 mod session;
 mod sessions;
 mod settings;
+mod shells;
 mod stamp;
 mod status;
 mod watch;
@@ -55,6 +56,7 @@ pub use policy::HostAccess;
 pub use seat::{Claim, ControlSecret, Holder, Seat};
 pub use session::{Login, Session};
 pub use settings::{Engine, Retention, Settings};
+pub use shells::ActiveShell;
 pub use status::{DaemonState, DaemonStatus};
 pub use watch::{Changed, Watch};
 

@@ -1,0 +1,20 @@
+//! The wordmark.
+
+use std::io::{self, IsTerminal};
+
+use crate::terminal::{Palette, Style};
+
+const WORDMARK: &str = "\
+╷ ╷┌─╴┌─┐┌┬┐┌─╴┌─┐   ┌─┐┌─╴╷  ┌─┐╷ ╷
+├─┤├╴ ├┬┘│││├╴ └─┐   ├┬┘├╴ │  ├─┤└┬┘
+╵ ╵└─╴╵└╴╵ ╵└─╴└─┘   ╵└╴└─╴└─╴╵ ╵ ╵";
+const TAGLINE: &str = "Hands on this machine for a Hermes agent on a server.";
+
+pub(crate) fn logo(palette: Palette) -> String {
+    format!("{}\n{}\n", palette.paint(Style::Accent, WORDMARK), palette.paint(Style::Faint, TAGLINE))
+}
+
+/// The logo as a heading, which is left out of piped and colourless output.
+pub(crate) fn heading(palette: Palette) -> String {
+    if palette.has_colour() && io::stdout().is_terminal() { logo(palette) + "\n" } else { String::new() }
+}
