@@ -31,6 +31,7 @@ mod log;
 mod owner;
 mod paths;
 mod policy;
+mod recorded;
 mod rules;
 mod seat;
 mod session;

@@ -20,7 +20,7 @@ pub struct HostAccess {
     pub access: Access,
     /// Its rules and folders.
     pub rulebook: Rulebook,
-    /// Whether the policy file has a record for the host.
+    /// Whether the policy file has a record for the host, or ever had one.
     pub recorded: bool,
     /// What could not be read. The access is then Restricted.
     pub problem: Option<Error>,
@@ -29,7 +29,7 @@ pub struct HostAccess {
 impl Store {
     /// What the host that `url` belongs to may do. Whatever goes wrong, the answer is Restricted.
     ///
-    /// A host with consent and no record at all was paired before there were policies, and is trusted.
+    /// A host with consent that has never had a record was paired before there were policies, and is trusted.
     pub fn access(&self, url: &RelayUrl) -> HostAccess {
         let consented = |session: Option<Session>| session.is_some_and(|session| session.tools_consented);
         let read = || {
@@ -37,14 +37,21 @@ impl Store {
             let owner = session.as_ref().map_or(url, |session| &session.url);
             // A host that is being forgotten loses its access before its rules, so they are read the other way round.
             let rulebook = self.rulebook(owner)?;
-            let stored = self.stored_access(owner)?;
+            let stored = self.stored_access(owner);
+            // A file that cannot be read may hold a record too. A note that fails is made at the next reading.
+            if stored.is_err() {
+                _ = self.note_recorded(owner);
+            }
+            let stored = stored?;
+            let recorded = stored.is_some() || self.was_recorded(owner)?;
             let access = match stored {
                 Some(access) => access,
-                // Read again, or a host that is being forgotten could seem to have lost only its record.
+                None if recorded => Access::RESTRICTED,
+                // Read again, or a host that another client is forgetting could seem to have lost only its record.
                 None if consented(session) && consented(self.session(url)?) => Preset::Trusted.into(),
                 None => Access::RESTRICTED,
             };
-            Ok(HostAccess { access, rulebook, recorded: stored.is_some(), problem: None })
+            Ok(HostAccess { access, rulebook, recorded, problem: None })
         };
         read().unwrap_or_else(|error| HostAccess {
             access: Access::RESTRICTED,
@@ -81,6 +88,9 @@ impl Store {
     pub(crate) fn stored_access(&self, owner: &RelayUrl) -> Result<Option<Access>> {
         let file = self.policy_file()?;
         let hosts = file.get("hosts").and_then(Value::as_object).unwrap_or(&file);
+        let lists = LISTS.into_iter().filter_map(|(list, _)| file.get(list)?.as_array()).flatten();
+        let mentioned = hosts.keys().map(String::as_str).chain(lists.filter_map(Value::as_str));
+        mentioned.filter_map(|url| url.parse().ok()).for_each(|url| _ = self.note_recorded(&url));
         let records = hosts.iter().filter(|(url, _)| names(url, owner)).map(|(_, record)| parse(record));
         let listed = LISTS.into_iter().filter(|(list, _)| {
             let urls = file.get(*list).and_then(Value::as_array);
@@ -103,6 +113,7 @@ impl Store {
     }
 
     pub(crate) fn write_access(&self, lock: &Lock, owner: &RelayUrl, access: Access) -> Result<()> {
+        self.note_recorded(owner)?;
         document::update(lock, &self.0.policy, |file| {
             let bare = section(file, "hosts", &self.0.policy)?.is_none();
             let mut record = take_record(file, owner);

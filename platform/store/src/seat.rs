@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hermes_relay_core::host::HostId;
+use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::ipc::Listener;
+use hermes_relay_os::watch::{Interest, Watcher};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -99,6 +101,14 @@ impl Store {
         self.holder(&self.seat_file(host, "json"))
     }
 
+    /// Blocks until a host's seat has a holder, or `interrupt` is raised.
+    pub fn await_seat_holder(&self, host: &HostId, interrupt: &Interrupt) -> Result<()> {
+        let notice = self.seat_file(host, "json");
+        let mut watcher = Watcher::new([(notice.clone(), Interest::Saved)]).to("watch", &notice)?;
+        while self.holder(&notice)?.is_none() && watcher.wait(interrupt).to("watch", &notice)?.is_some() {}
+        Ok(())
+    }
+
     /// The holder of every seat that has one.
     pub fn seat_holders(&self) -> Result<Vec<Holder>> {
         let notices = document::list(&self.seats(), "", ".json")?;
@@ -160,8 +170,12 @@ impl Store {
     }
 
     fn seat_file(&self, host: &HostId, extension: &str) -> PathBuf {
-        let digest = Sha256::digest(host.as_str());
-        let name = u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes"));
-        self.seats().join(format!("{name:016x}.{extension}"))
+        self.seats().join(format!("{}.{extension}", file_stem(host)))
     }
+}
+
+/// Stands for a host in the name of a file.
+pub(crate) fn file_stem(host: &HostId) -> String {
+    let digest = Sha256::digest(host.as_str());
+    format!("{:016x}", u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes")))
 }

@@ -34,8 +34,9 @@ impl Store {
             let consented = old.as_ref().is_some_and(|old| old.tools_consented);
             let (key, owner) =
                 old.map_or_else(|| (url.as_str().into(), url.clone()), |old| (old.key, old.url));
-            // Consent with no record is itself a policy, which pairing again keeps.
-            if !consented && self.stored_access(&owner).is_ok_and(|stored| stored.is_none()) {
+            // Consent from before there were records is itself a policy, which pairing again keeps.
+            let predates_records = consented && self.was_recorded(&owner).is_ok_and(|recorded| !recorded);
+            if !predates_records && self.stored_access(&owner).is_ok_and(|stored| stored.is_none()) {
                 _ = self.write_access(&lock, &owner, Preset::AskEveryTime.into());
             }
             file.entry("version").or_insert(1.into());
@@ -78,7 +79,7 @@ impl Store {
         })
     }
 
-    /// Records whether the user agreed to this host using tools. With no policy record, that makes it trusted.
+    /// Records whether the user agreed to this host using tools. If it has never had a policy record, that makes it trusted.
     pub fn set_consent(&self, url: &RelayUrl, consented: bool) -> Result<()> {
         let lock = self.lock()?;
         self.write_consent(&lock, &self.paired(url)?.url, consented)
@@ -97,7 +98,7 @@ impl Store {
             child(file, "sessions").shift_remove(&session.key);
             read(file, path)
         })?;
-        // Another spelling of the address shares the policy, and would become trusted without it.
+        // Another spelling of the address shares the policy, and keeps it.
         if left.iter().all(|other| other.url.id() != session.url.id()) {
             self.remove_access(&lock, &session.url)?;
             self.remove_rulebook(&lock, &session.url)?;

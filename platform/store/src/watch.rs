@@ -10,8 +10,8 @@ use hermes_relay_os::watch::{Interest, Watcher};
 use crate::error::{Attempt, Result};
 use crate::{Error, Store};
 
-/// Editors save by moving the old file away first. In between, a host with consent would read as trusted,
-/// and one with folders as unconfined.
+/// Editors save by moving the old file away first. In between, a host would read as unpaired, as
+/// Restricted or as unconfined, and the first two would end its calls.
 const EDITOR_SAVE: Duration = Duration::from_millis(250);
 
 /// What may have changed. Read it again to learn how.
@@ -51,7 +51,10 @@ impl Store {
             loop {
                 match watcher.wait(&interrupt).to("watch", &paths.root) {
                     Ok(Some(changed)) => changed.into_iter().for_each(|index| {
-                        if [&paths.policy, &paths.rules].get(index).is_some_and(|path| !path.exists()) {
+                        if [&paths.policy, &paths.rules, &paths.sessions]
+                            .get(index)
+                            .is_some_and(|path| !path.exists())
+                        {
                             thread::sleep(EDITOR_SAVE);
                         }
                         report(match index {

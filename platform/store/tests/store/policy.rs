@@ -71,6 +71,37 @@ fn only_consent_with_no_record_at_all_is_trusted() {
 }
 
 #[test]
+fn a_record_that_was_written_or_seen_and_is_gone_means_restricted() {
+    let histories: [fn(&Home); 4] = [
+        |home| home.set_access(&url(HOST), Preset::FullAccess.into()).unwrap(),
+        |home| _ = (home.write(POLICY, json!({ "hosts": { HOST: "ask_every_time" } })), access(home)),
+        |home| _ = (home.write(POLICY, json!({ "full_access_hosts": [HOST] })), home.access(&url("ws://b"))),
+        |home| _ = (home.write(POLICY, "{"), access(home)),
+    ];
+    for history in histories {
+        let home = consented();
+        history(&home);
+
+        home.write(POLICY, json!({ "hosts": {} }));
+        assert_eq!(access(&home), Access::RESTRICTED);
+        std::fs::remove_file(home.path(POLICY)).unwrap();
+        assert_eq!(access(&home), Access::RESTRICTED);
+
+        home.save_pairing(&url(HOST), &login("again")).unwrap();
+        assert_eq!(access(&home), Preset::AskEveryTime.into());
+    }
+}
+
+#[test]
+fn a_host_whose_past_cannot_be_read_is_not_trusted() {
+    let home = consented();
+    std::fs::create_dir_all(home.path("relay-client")).unwrap();
+    std::os::unix::fs::symlink("recorded", home.path("relay-client/recorded")).unwrap();
+    let found = home.access(&url(HOST));
+    assert_eq!((found.access, found.problem.is_some()), (Access::RESTRICTED, true));
+}
+
+#[test]
 fn a_policy_that_cannot_be_read_is_restricted_and_says_why() {
     let unknown_mode = json!({ "hosts": { HOST: { "access_mode": "restrcted" } } }).to_string();
     for damage in ["", "{", "[]", r#"{"hosts":[]}"#, &unknown_mode] {
