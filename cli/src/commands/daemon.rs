@@ -143,7 +143,7 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let (app, replace) = (&context.app, arguments.action == DaemonAction::Restart);
     let served =
         app.store().daemon_status().ok().flatten().filter(|_| replace && context.options.remote.is_none());
-    let url = match served {
+    let url = match served.filter(DaemonStatus::is_alive) {
         Some(status) => context.named_host(&status.url)?,
         None => context.host()?,
     };

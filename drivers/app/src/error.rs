@@ -1,4 +1,5 @@
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
 use hermes_relay_core::chat::{PromptError, TurnError};
@@ -129,9 +130,11 @@ pub(crate) fn trying(action: &'static str) -> impl Fn(io::Error) -> Error {
     move |error| Error::System(action, error)
 }
 
+/// A panic on the thread ends the process, which would otherwise look alive and wait on it for ever.
 pub(crate) fn spawn<T: Send + 'static>(
     name: &str,
     run: impl FnOnce() -> T + Send + 'static,
 ) -> Result<std::thread::JoinHandle<T>> {
+    let run = || catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| std::process::abort());
     std::thread::Builder::new().name(name.into()).spawn(run).map_err(trying("start a thread"))
 }

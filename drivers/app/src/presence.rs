@@ -1,26 +1,26 @@
 //! Keeps a foreground process joined to its host's tool service, and runs that service when nobody else does.
 
+use std::io::ErrorKind;
 use std::net::Shutdown;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hermes_relay_core::connection::Retry;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::service::control::{Ending, Loan, Notice, Request, Status};
+use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::ipc::Stream;
 
 use crate::error::{spawn, trying};
-use crate::front::{Front, is_timeout, write_line};
+use crate::front::{Front, PATIENCE, is_timeout, write_line};
 use crate::informant::Informant;
 use crate::service::{Grant, Report, Running, Terms};
 use crate::{App, Error, Pairing, Result};
 
 /// While a seat changes hands there is nobody to wait on, so it is looked at again after this long.
 pub(crate) const BETWEEN_HOLDERS: Duration = Duration::from_millis(10);
-/// How many times a process that does not serve looks for the successor of a service that has ended.
-const LOOKS: u32 = 300;
 
 /// What a process learns from the tool service.
 pub enum News {
@@ -73,6 +73,8 @@ struct State {
     leaving: bool,
     stream: Option<Arc<Stream>>,
     service: Option<Running>,
+    /// Ends a wait for the next service.
+    waiting: Option<Interrupt>,
 }
 
 impl App {
@@ -124,6 +126,7 @@ impl Shared {
         state.leaving = true;
         state.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
         state.service.as_ref().map(end);
+        state.waiting.as_ref().map(Interrupt::raise);
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -144,14 +147,14 @@ struct Member {
 impl Member {
     fn run(&mut self) -> Result<()> {
         let host = self.pairing.host.id();
-        let mut looks = 0;
+        let mut shut_out = None;
         while !self.shared.state().leaving {
             let claimed = self.app.store.is_claimed(&host)?;
             let own = if claimed { None } else { self.take_seat()? };
             let heard = self.join();
             // This process's own service knows best why it ended, also if that was before it could be joined.
             let ending = match own {
-                Some(ended) => Some(self.await_own(&ended, heard.is_err())?).filter(|_| heard.is_ok()),
+                Some(ended) => Some(self.await_own(&ended)?).filter(|_| heard.is_ok()),
                 None => None,
             };
             match (ending, heard?) {
@@ -161,14 +164,16 @@ impl Member {
                 (Some(Ending::Unpaired), _) | (_, Joined::Until(Some(Ending::Unpaired))) => {
                     return Err(Error::NotPaired(self.pairing.host.clone().into()));
                 }
-                (_, Joined::Until(_)) => looks = 0,
+                (_, Joined::Until(_)) => shut_out = None,
+                (_, Joined::ShutOut(pid)) => match *shut_out.get_or_insert((pid, Instant::now())) {
+                    (earlier, _) if earlier != pid => shut_out = None,
+                    (_, since) if since.elapsed() >= PATIENCE => return Err(Error::Unresponsive(pid)),
+                    _ => thread::sleep(BETWEEN_HOLDERS),
+                },
                 (_, Joined::Nobody) if self.part.serves.is_some() || claimed => {
                     thread::sleep(BETWEEN_HOLDERS)
                 }
-                (_, Joined::Nobody) if self.lenders.is_some() && looks < LOOKS => {
-                    looks += 1;
-                    thread::sleep(BETWEEN_HOLDERS);
-                }
+                (_, Joined::Nobody) if self.lenders.is_some() => self.await_successor()?,
                 (_, Joined::Nobody) => {
                     (self.news)(News::Absent);
                     break;
@@ -206,8 +211,22 @@ impl Member {
         Ok(Some(ended))
     }
 
-    fn await_own(&self, ended: &mpsc::Receiver<Result<Ending>>, stop: bool) -> Result<Ending> {
-        self.shared.state().service.as_ref().filter(|_| stop).map(Running::stop);
+    /// The agent still has the tools of the service that ended, so the next one needs the loan too.
+    fn await_successor(&self) -> Result<()> {
+        (self.news)(News::Absent);
+        let interrupt = Interrupt::new().map_err(trying("wait for the tool service"))?;
+        match self.shared.state() {
+            state if state.leaving => return Ok(()),
+            mut state => state.waiting = Some(interrupt.clone()),
+        }
+        Ok(self.app.store.await_seat_holder(&self.pairing.host.id(), &interrupt)?)
+    }
+
+    fn await_own(&self, ended: &mpsc::Receiver<Result<Ending>>) -> Result<Ending> {
+        // One that this process could not join, or stay joined to, would otherwise serve on unseen.
+        if let State { leaving: false, service: Some(service), .. } = &*self.shared.state() {
+            service.stop();
+        }
         let ending = ended.recv().expect("a service reports its end");
         let service = self.shared.state().service.take();
         service.expect("this process runs a service").wait();
@@ -222,7 +241,10 @@ impl Member {
         let mut front = match Front::join(&holder, self.part.reviewer, self.part.loan.clone()) {
             Ok(front) => front,
             Err(error) if is_timeout(&error) => return Err(Error::Unresponsive(holder.pid)),
-            Err(_) => return Ok(Joined::Nobody),
+            Err(error) if error.kind() == ErrorKind::InvalidData => {
+                return Err(Error::System("share the working directory with the tool service", error));
+            }
+            Err(_) => return Ok(Joined::ShutOut(holder.pid)),
         };
         let stream = Arc::new(front.stream().try_clone().map_err(trying("use the control socket"))?);
         match self.shared.state() {
@@ -262,6 +284,8 @@ impl Member {
 
 enum Joined {
     Nobody,
+    /// This process has the seat and cannot be joined. That passes, if it is only leaving.
+    ShutOut(u32),
     /// It was joined until it ended, said why or not, or until this process left.
     Until(Option<Ending>),
 }

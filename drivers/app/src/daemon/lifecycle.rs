@@ -18,6 +18,8 @@ use crate::{App, Error, Result};
 /// On top of connecting: a chat that hands over may first have a call to finish.
 const START_MARGIN: Duration = Duration::from_secs(5);
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+/// After this many looks, a holder that cannot be reached is not merely leaving.
+const LOOKS_AT_A_LEAVER: u32 = 20;
 
 /// What an emergency stop ended.
 pub struct Stopped {
@@ -132,7 +134,7 @@ impl App {
                         let sent =
                             Front::visit(holder).and_then(|mut front| front.request(&Request::EmergencyStop));
                         // It still holds the seat's lock, so the id is its own. Its commands die with it.
-                        if sent.is_err_and(|error| is_timeout(&error)) {
+                        if sent.is_err_and(|error| is_timeout(&error) || round >= LOOKS_AT_A_LEAVER) {
                             _ = process::kill(holder.pid);
                         }
                     });
