@@ -3,4 +3,18 @@
 
 mod harness;
 
-mod smoke;
+mod access;
+mod approvals;
+mod audit;
+mod daemon;
+mod daemon_loopback;
+mod demo_loopback;
+mod every_tool;
+mod inspection;
+mod lifetimes;
+mod one_pc;
+mod one_pc_loopback;
+mod one_shot;
+mod one_shot_loopback;
+mod pairing;
+mod tls_loopback;

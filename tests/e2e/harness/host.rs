@@ -20,7 +20,7 @@ impl Host {
     /// The real relay whose address is in `HERMES_RELAY_E2E_URL`, else a new loopback one.
     pub(crate) fn start() -> Self {
         match std::env::var(REAL_RELAY) {
-            Ok(url) => Self { url, loopback: None },
+            Ok(url) => Self::at(&url),
             Err(_) => Self::loopback(Relay::start().unwrap()),
         }
     }
@@ -29,6 +29,11 @@ impl Host {
     /// Such tests live in modules with `loopback` in their names.
     pub(crate) fn loopback(relay: Relay) -> Self {
         Self { url: relay.url(), loopback: Some(relay) }
+    }
+
+    /// A relay that is already running, reached through HTTP alone.
+    pub(super) fn at(url: &str) -> Self {
+        Self { url: url.into(), loopback: None }
     }
 
     pub(crate) fn relay(&self) -> &Relay {
@@ -63,7 +68,7 @@ impl Host {
         own.map(|client| serde_json::from_value(client["advertised_tools"].clone()).unwrap()).collect()
     }
 
-    /// The status and the body, which is a JSON string if it is not JSON.
+    /// The status and the body, which is a JSON string if it is not JSON. The status is 0 if none came.
     pub(crate) fn http(&self, method: &str, path: &str, body: &str) -> (u16, Value) {
         let address = self.url.strip_prefix("ws://").expect("HTTP is spoken only to a ws:// relay");
         let mut stream = TcpStream::connect(address).unwrap();
@@ -75,8 +80,8 @@ impl Host {
         );
         stream.write_all(request.as_bytes()).unwrap();
         let mut response = String::new();
-        stream.read_to_string(&mut response).unwrap();
-        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        _ = stream.read_to_string(&mut response);
+        let Some((head, body)) = response.split_once("\r\n\r\n") else { return (0, "no response".into()) };
         let status = head.split(' ').nth(1).unwrap().parse().unwrap();
         (status, serde_json::from_str(body).unwrap_or_else(|_| body.into()))
     }

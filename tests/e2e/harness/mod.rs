@@ -14,6 +14,7 @@ mod host;
 mod pc;
 mod process;
 mod pty;
+mod requests;
 
 use std::thread;
 use std::time::{Duration, Instant};
