@@ -9,6 +9,7 @@ mod desktop;
 mod errno;
 mod files;
 mod machine;
+mod pictures;
 mod programs;
 mod toolbox;
 mod turns;
@@ -16,6 +17,7 @@ mod workers;
 
 pub use call::{Call, Cancel};
 pub use machine::LocalMachine;
+pub use pictures::{PICTURE_BYTES, Picture, PictureError};
 pub use programs::{EditError, edit_text, keep, stop_jobs};
 pub use toolbox::{Setup, Toolbox};
 pub use workers::Workers;

@@ -17,7 +17,7 @@ use x11rb::{CURRENT_TIME, NONE};
 use super::desktop::{Failure, no_answer};
 
 x11rb::atom_manager! {
-    Atoms: AtomCookies { CLIPBOARD, INCR, UTF8_STRING, }
+    Atoms: AtomCookies { CLIPBOARD, INCR, UTF8_STRING, PNG: b"image/png", JPEG: b"image/jpeg", }
 }
 
 pub(crate) fn write(text: &str) -> Result<(), Failure> {
@@ -34,19 +34,22 @@ pub(crate) fn write(text: &str) -> Result<(), Failure> {
 /// `arboard` has no limit, and reports an empty clipboard when the owner is silent or takes over 10 ms
 /// between two parts of a long text.
 pub(crate) fn read(limit: usize, deadline: Instant) -> Result<Vec<u8>, Failure> {
-    let (x, screen) = x11rb::connect(None)?;
-    let atoms = Atoms::new(&x)?.reply()?;
-    let (window, root) = (x.generate_id()?, x.setup().roots[screen].root);
-    let events = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
-    x.create_window(0, window, root, 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &events)?;
-    let paste = Paste { x, atoms, window, limit, deadline };
-
+    let paste = Paste::open(limit, deadline)?;
     let latin1 = AtomEnum::STRING.into();
-    if let Some(text) = paste.request(atoms.UTF8_STRING)? {
+    if let Some(text) = paste.request(paste.atoms.UTF8_STRING)? {
         return Ok(text);
     }
     let text = paste.request(latin1)?.unwrap_or_default();
     Ok(text.into_iter().map(char::from).collect::<String>().into())
+}
+
+/// The image as its owner encodes it, or nothing.
+pub(crate) fn read_image(limit: usize, deadline: Instant) -> Result<Vec<u8>, Failure> {
+    let paste = Paste::open(limit, deadline)?;
+    match paste.request(paste.atoms.PNG)? {
+        Some(png) => Ok(png),
+        None => Ok(paste.request(paste.atoms.JPEG)?.unwrap_or_default()),
+    }
 }
 
 struct Paste {
@@ -58,6 +61,15 @@ struct Paste {
 }
 
 impl Paste {
+    fn open(limit: usize, deadline: Instant) -> Result<Self, Failure> {
+        let (x, screen) = x11rb::connect(None)?;
+        let atoms = Atoms::new(&x)?.reply()?;
+        let (window, root) = (x.generate_id()?, x.setup().roots[screen].root);
+        let events = CreateWindowAux::new().event_mask(EventMask::PROPERTY_CHANGE);
+        x.create_window(0, window, root, 0, 0, 1, 1, 0, WindowClass::INPUT_ONLY, 0, &events)?;
+        Ok(Self { x, atoms, window, limit, deadline })
+    }
+
     /// `None` if there is no owner, or it has nothing in that form.
     fn request(&self, form: Atom) -> Result<Option<Vec<u8>>, Failure> {
         let clipboard = self.atoms.CLIPBOARD;
