@@ -26,6 +26,8 @@ use crate::wire::{self, Inbound};
 const ANSWER: Duration = Duration::from_secs(30);
 /// How long it gets to confirm a kill.
 const CONFIRM: Duration = Duration::from_secs(5);
+/// How long it gets to confirm a detach. If the socket closes first, it drops the request and keeps the terminal.
+const PARTING: Duration = Duration::from_secs(1);
 /// A new tmux client throws away what is typed before it has set up its terminal.
 const SETTLE: Duration = Duration::from_millis(350);
 /// A relay that lets go of an attachment is usually about to close the socket too.
@@ -108,6 +110,9 @@ enum Phase {
         deadline: Time,
         existed: bool,
     },
+    Detaching {
+        deadline: Time,
+    },
     Ended,
 }
 
@@ -160,6 +165,7 @@ impl Terminal {
             Phase::Ended => {}
             // Attaching again would make anew what the kill may have destroyed.
             Phase::Killing { .. } => self.end(Err(TerminalError::Unconfirmed)),
+            Phase::Detaching { .. } => self.end(Ok(Ending::Detached)),
             _ => self.lose(Phase::Offline),
         }
     }
@@ -176,7 +182,7 @@ impl Terminal {
         for key in self.keys.read(bytes) {
             match key {
                 Key::Text(text) => self.type_text(now, &text),
-                Key::Detach => self.detach(),
+                Key::Detach => self.detach(now),
                 Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now, true),
                 Key::Kill => self.events.push_back(TerminalEvent::KeysDropped),
                 Key::Chord(chord) => self.events.push_back(TerminalEvent::Chord(chord)),
@@ -191,6 +197,7 @@ impl Terminal {
             Phase::Attached(_) => self.flush(now),
             Phase::Resting { .. } => self.attach(now),
             Phase::Killing { .. } => self.end(Err(TerminalError::Unconfirmed)),
+            Phase::Detaching { .. } => self.end(Ok(Ending::Detached)),
             _ => self.end(Err(TerminalError::TimedOut)),
         }
     }
@@ -203,7 +210,7 @@ impl Terminal {
             return self.flush(now);
         }
         self.keys.abandon_paste();
-        if !matches!(self.phase, Phase::Killing { .. } | Phase::Ended) {
+        if !matches!(self.phase, Phase::Killing { .. } | Phase::Detaching { .. } | Phase::Ended) {
             self.events.push_back(TerminalEvent::KeysDropped);
         }
     }
@@ -222,15 +229,15 @@ impl Terminal {
     }
 
     /// Leaves, and lets the session run on.
-    pub fn detach(&mut self) {
+    pub fn detach(&mut self, now: Time) {
         match self.phase {
-            Phase::Killing { .. } | Phase::Ended => return,
+            Phase::Killing { .. } | Phase::Detaching { .. } | Phase::Ended => {}
             Phase::Attaching { .. } | Phase::Attached(_) | Phase::Aiming { .. } => {
                 self.send_named("terminal.detach", json!({}));
+                self.phase = Phase::Detaching { deadline: now + PARTING };
             }
-            Phase::Offline | Phase::Listing { .. } | Phase::Resting { .. } => {}
+            Phase::Offline | Phase::Listing { .. } | Phase::Resting { .. } => self.end(Ok(Ending::Detached)),
         }
-        self.end(Ok(Ending::Detached));
     }
 
     /// The next message for the relay.
@@ -254,6 +261,7 @@ impl Terminal {
             | Phase::Attaching { deadline, .. }
             | Phase::Resting { until: deadline }
             | Phase::Aiming { deadline, .. }
+            | Phase::Detaching { deadline }
             | Phase::Killing { deadline, .. } => Some(*deadline),
             Phase::Attached(typist) => typist.deadline(),
             Phase::Offline | Phase::Ended => None,
@@ -296,7 +304,10 @@ impl Terminal {
             (&mut Phase::Aiming { existed, .. }, Message::Output(_)) => self.kill(now, existed),
             (Phase::Killing { existed: true, .. }, Message::Detached(_)) => self.end(Ok(Ending::Killed)),
             (Phase::Killing { .. }, Message::Detached(_)) => self.end(Err(self.no_such_session())),
-            (Phase::Offline | Phase::Ended, _) => {}
+            // The relay ignores a detach that overtakes its attach.
+            (Phase::Detaching { .. }, Message::Attached(_)) => self.send_named("terminal.detach", json!({})),
+            (Phase::Detaching { .. }, Message::Detached(_)) => self.end(Ok(Ending::Detached)),
+            (Phase::Offline | Phase::Detaching { .. } | Phase::Ended, _) => {}
             (_, Message::GrantExpired) => self.end(Err(TerminalError::GrantExpired)),
             (_, Message::Error(message)) => self.end(Err(TerminalError::Refused(message))),
             _ => {}

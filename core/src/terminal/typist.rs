@@ -10,6 +10,8 @@ use crate::{Time, limits};
 
 /// What the smallest pseudo-terminal buffer on Linux holds.
 const WINDOW: usize = 4095;
+/// Linux hands a longer write to its reader in parts, and tmux drops a character that is split between two.
+const PIECE: usize = 1024;
 /// tmux is set to wait for no escape sequence, so one of up to this length must not be cut.
 const SEQUENCE: usize = 32;
 /// How long a relay that has never sent a receipt gets for its first.
@@ -95,7 +97,7 @@ impl Typist {
             (self.queue, self.sent, self.preface) = (String::new(), 0, 0);
             return None;
         }
-        let piece = piece(rest, WINDOW - self.unconfirmed);
+        let piece = piece(rest, PIECE.min(WINDOW - self.unconfirmed));
         if piece.is_empty() {
             self.unconfirmed = 0;
             self.gate = Gate::Receipt(match self.receipts {

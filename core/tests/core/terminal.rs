@@ -165,6 +165,19 @@ fn keys_typed_while_down_are_dropped_and_the_user_can_still_leave() {
 }
 
 #[test]
+fn leaving_waits_briefly_for_the_relay_to_let_go() {
+    let (mut confirmed, mut ignored) = (Desk::attached(None), Desk::attached(None));
+    for desk in [&mut confirmed, &mut ignored] {
+        desk.keys("\x01.");
+        assert_eq!((desk.kinds(), desk.ending()), (vec!["attach", "detach"], None));
+    }
+    confirmed.relay_says("terminal.detached", json!({ "reason": "client detach" }));
+    ignored.advance(seconds(1));
+
+    assert_eq!([confirmed.ending(), ignored.ending()], [const { Some(Ok(Ending::Detached)) }; 2]);
+}
+
+#[test]
 fn a_size_that_changed_meanwhile_reaches_the_next_attachment() {
     let mut desk = Desk::attached(None);
     desk.drop_link();
@@ -192,12 +205,13 @@ fn a_large_paste_waits_for_each_receipt_and_arrives_whole() {
     desk.keys(&paste);
     desk.relay_says("terminal.error", json!({ "message": "a failed listing is a receipt too" }));
     desk.advance(seconds(20));
-    assert_eq!(desk.kinds(), ["attach", "input", "list", "input", "list"]);
+    assert_eq!(desk.kinds().iter().filter(|kind| **kind == "list").count(), 2);
+    assert!(desk.typed().len() < 2 * 4096);
 
     desk.send_receipts();
     assert!(desk.typed() == paste);
     let is_whole = |piece: &&str| piece.matches('\x1b').count() == piece.matches("\x1b[1m").count();
-    assert!(desk.pieces().iter().all(|piece| piece.len() < 4096 && is_whole(piece)));
+    assert!(desk.pieces().iter().all(|piece| piece.len() <= 1024 && is_whole(piece)));
 }
 
 #[test]

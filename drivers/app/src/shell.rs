@@ -196,7 +196,7 @@ impl Order {
             Self::Type(text) => terminal.type_text(now(), &text),
             Self::Resize(size) => terminal.resize(size),
             Self::Repaint => terminal.repaint(),
-            Self::Detach => terminal.detach(),
+            Self::Detach => terminal.detach(now()),
         }
     }
 }

@@ -9,8 +9,9 @@ use crate::terminal::Desk;
 #[test]
 #[ignore = "needs HERMES_RELAY_CAPTURES"]
 fn a_shell_says_what_the_recorded_client_said() {
+    // The recorded client hung up before the relay could confirm a detach or a kill.
     for (name, ending) in [
-        ("terminal-attach-detach", Some(Ending::Detached)),
+        ("terminal-attach-detach", None),
         ("terminal-exit", Some(Ending::Exited)),
         ("terminal-reattach-kill", None),
     ] {
