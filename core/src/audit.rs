@@ -125,6 +125,9 @@ pub struct Outcome {
     /// The other listed fields of the result, and the sizes of the rest, as JSON text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub result_detail: Option<String>,
+    /// Why the change cannot be undone, if it cannot.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub undo: Option<String>,
     /// Whether `stdout` was cut.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stdout_truncated: bool,
@@ -229,6 +232,7 @@ impl Outcome {
         };
         for (name, value) in fields {
             match (name.as_str(), value) {
+                ("undo", Value::String(text)) => outcome.undo = Some(cut(text).0),
                 _ if !logged.contains(&name.as_str()) => detail.extend(size_of(name, value)),
                 ("stdout", Value::String(text)) => {
                     (outcome.stdout, outcome.stdout_truncated) = some(cut(text))

@@ -38,6 +38,9 @@ pub const PASTE: usize = 64 * MIB;
 /// The largest file that can be patched, or shown as a diff.
 pub const EDITABLE_FILE: usize = 64 * MIB;
 
+/// How many bytes of the files that one call replaces are kept, so that it can be undone.
+pub const UNDO_CHANGE: u64 = 64 << 20;
+
 /// How many entries a copy or an archive may have.
 pub const ENTRIES: usize = 200_000;
 

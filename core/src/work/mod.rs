@@ -4,6 +4,7 @@
 
 mod permit;
 mod resolve;
+mod undo;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ pub use permit::{Approval, Permit};
 pub use resolve::Survey;
 pub(crate) use resolve::{Subject, resolve};
 use sha2::{Digest, Sha256};
+pub use undo::TOO_LARGE_TO_UNDO;
 
 use crate::audit::Outcome;
 use crate::plan::{Plan, Process, Selector, Source};
@@ -93,6 +95,15 @@ pub trait Machine {
 
     /// What is at the real `path` now.
     fn existing(&self, path: &Path) -> Result<Existing, ToolError>;
+
+    /// The size of the regular file at the real `path`, or 0 if there is none.
+    fn file_len(&self, path: &Path) -> u64 {
+        match self.existing(path) {
+            Ok(Existing::File(content)) => content.len() as u64,
+            Ok(Existing::Other { len, .. }) => len,
+            Ok(Existing::Nothing) | Err(_) => 0,
+        }
+    }
 
     /// Calls `visit` with the relative name of each entry in the directory or archive at the real `path`.
     fn entries(&self, path: &Path, source: Source, visit: &mut dyn FnMut(&Path)) -> Result<(), ToolError>;

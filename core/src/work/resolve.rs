@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{CallId, Done, Existing, Fingerprint, Machine, Preview, Step};
+use super::{CallId, Done, Existing, Fingerprint, Machine, Preview, Step, undo};
 use crate::plan::{Change, Command, Effect, Place, Plan};
 use crate::policy::{Decision, Policy};
 use crate::tools::ToolError;
@@ -52,6 +52,10 @@ pub(crate) fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) ->
     }
     let found = entries_run_later(&plan, policy, machine)?;
     plan.effects.extend(found);
+    let asks_to_write = plan.writes().next().is_some() && matches!(policy.decide(&plan), Decision::Ask(_));
+    if asks_to_write && undo::is_too_large(&plan, machine) {
+        plan.options.push(("Undo", undo::TOO_LARGE_TO_UNDO.into()));
+    }
     Ok(plan)
 }
 
@@ -93,7 +97,7 @@ fn preview(plan: &Plan, machine: &dyn Machine) -> Result<Preview, ToolError> {
         let existing = machine.existing(&place.path)?;
         preview.replaced.push(Fingerprint::from(&existing));
         let diff = match change {
-            Change::Content(new) => difference(&existing, new),
+            Change::Content(new) => existing.difference(new),
             Change::Patch(diff) => {
                 existing.patched(&place.path, diff)?;
                 diff.to_string()
@@ -105,21 +109,22 @@ fn preview(plan: &Plan, machine: &dyn Machine) -> Result<Preview, ToolError> {
     Ok(preview)
 }
 
-fn difference(existing: &Existing, new: &str) -> String {
-    let is_short = |text: &&str| text.lines().count() <= DIFFED_LINES;
-    let old = match existing {
-        Existing::Nothing => Some(""),
-        Existing::File(old) => str::from_utf8(old).ok().filter(|old| is_short(old) && is_short(&new)),
-        Existing::Other { .. } => None,
-    };
-    let before =
-        if old.is_some() { "before" } else { "before (too long or not text; all of it is replaced)" };
-    let mut options = diffy::DiffOptions::new();
-    options.set_original_filename(before).set_modified_filename("after");
-    options.create_patch(old.unwrap_or_default(), new).to_string()
-}
-
 impl Existing {
+    /// A unified diff from what is there to `new`.
+    pub fn difference(&self, new: &str) -> String {
+        let is_short = |text: &&str| text.lines().count() <= DIFFED_LINES;
+        let old = match self {
+            Self::Nothing => Some(""),
+            Self::File(old) => str::from_utf8(old).ok().filter(|old| is_short(old) && is_short(&new)),
+            Self::Other { .. } => None,
+        };
+        let before =
+            if old.is_some() { "before" } else { "before (too long or not text; all of it is replaced)" };
+        let mut options = diffy::DiffOptions::new();
+        options.set_original_filename(before).set_modified_filename("after");
+        options.create_patch(old.unwrap_or_default(), new).to_string()
+    }
+
     /// What the file at `path` would hold with `diff` applied.
     pub fn patched(&self, path: &Path, diff: &str) -> Result<patch::Patched, ToolError> {
         patch::apply(diff, self.editable(path)?).map_err(|error| match error {

@@ -1,3 +1,5 @@
+use std::ffi::OsStr;
+use std::io;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -7,6 +9,9 @@ use hermes_relay_core::Time;
 use hermes_relay_core::plan::Place;
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_core::work::Permit;
+use hermes_relay_os::fs::Dir;
+
+use crate::undo::{New, Recorder};
 
 /// What an executor gets beside its arguments.
 pub struct Call<'a> {
@@ -14,6 +19,7 @@ pub struct Call<'a> {
     pub permit: &'a Permit,
     /// Tells it to stop.
     pub cancel: &'a Cancel,
+    pub(crate) undo: Option<&'a Recorder<'a>>,
 }
 
 impl Call<'_> {
@@ -34,6 +40,12 @@ impl Call<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// Keeps the way back from giving `path`, which is `name` in `dir`, something `new`. It comes just before
+    /// each change to a file.
+    pub(crate) fn keep(&self, path: &Path, dir: &Dir, name: &OsStr, new: New<'_>) -> io::Result<()> {
+        self.undo.map_or(Ok(()), |recorder| recorder.keep(path, dir, name, new))
     }
 }
 

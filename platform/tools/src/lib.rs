@@ -13,6 +13,7 @@ mod pictures;
 mod programs;
 mod toolbox;
 mod turns;
+pub mod undo;
 mod workers;
 
 pub use call::{Call, Cancel};

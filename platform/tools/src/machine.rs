@@ -45,6 +45,10 @@ impl Machine for LocalMachine {
         Ok(Existing::Other { len, modified: status.modified })
     }
 
+    fn file_len(&self, path: &Path) -> u64 {
+        Status::at(path).ok().filter(|status| status.kind == Kind::File).map_or(0, |status| status.len)
+    }
+
     fn entries(&self, path: &Path, source: Source, visit: &mut dyn FnMut(&Path)) -> Result<(), ToolError> {
         files::entry_names(path, source, visit)
     }

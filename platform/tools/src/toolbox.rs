@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::machine::CachedMachine;
 use crate::turns::Turns;
+use crate::undo::{Journal, Recorder};
 use crate::{Call, Cancel, LocalMachine, desktop, files, programs};
 
 type Executor = Box<dyn Fn(&Call<'_>) -> Result<Value, ToolError> + Send + Sync>;
@@ -31,6 +32,7 @@ pub struct Toolbox {
     executors: Vec<(&'static str, Executor)>,
     shortcuts: Vec<(&'static str, Shortcut)>,
     turns: Turns,
+    journal: Option<Journal>,
 }
 
 impl Toolbox {
@@ -44,6 +46,12 @@ impl Toolbox {
         desktop::add(&mut toolbox);
         programs::add_editor_and_devices(&mut toolbox, &spawner);
         toolbox
+    }
+
+    /// Has the file tools record each change in `journal` first, so that it can be undone.
+    #[must_use]
+    pub fn with_undo(self, journal: Journal) -> Self {
+        Self { journal: Some(journal), ..self }
     }
 
     /// Adds a tool, replacing any of the same name. `execute` runs on a worker thread, and only with a permit.
@@ -93,7 +101,7 @@ impl Toolbox {
                 None => ControlFlow::Continue(Work::Survey(survey)),
             },
             Work::Execute(permit) => {
-                let call = Call { permit: &permit, cancel };
+                let call = Call { permit: &permit, cancel, undo: None };
                 let found = self.shortcuts.iter().find(|(name, _)| *name == permit.plan().tool);
                 match found.filter(|_| call.check().is_ok()).and_then(|(_, attempt)| attempt(&call)) {
                     Some(result) => ControlFlow::Break(permit.finish(Ok(result))),
@@ -109,8 +117,15 @@ impl Toolbox {
         let (_, execute) = found.ok_or_else(|| ToolError(format!("unknown tool: {tool}")))?;
         let _turn = self.turns.take(permit.plan().writes().map(|(place, _)| place.path().into()).collect());
         permit.confirm(&LocalMachine)?;
-        let call = Call { permit, cancel };
+        let recorder = self.journal.as_ref().and_then(|journal| Recorder::of(journal, permit.plan()));
+        let call = Call { permit, cancel, undo: recorder.as_ref() };
         call.check()?;
-        execute(&call)
+        let mut result = execute(&call);
+        match (recorder.and_then(|recorder| recorder.loss()), &mut result) {
+            (Some(loss), Ok(result)) => result["undo"] = loss.into(),
+            (Some(loss), Err(error)) => error.0 = format!("{error} ({loss})"),
+            (None, _) => {}
+        }
+        result
     }
 }

@@ -12,6 +12,7 @@ use super::entry::{Content, Entry, Tally, under};
 use super::open::{Checked, Opener, create_dirs, not_regular};
 use crate::Call;
 use crate::errno::At;
+use crate::undo::New;
 
 /// What an entry takes of the disk beside its content, at a guess.
 const BLOCK: u64 = 4096;
@@ -130,14 +131,18 @@ impl Destination<'_> {
         match &entry.content {
             Content::Directory => {
                 // We have to be able to fill it.
-                create_dirs(&path, entry.permissions.map_or(0o777, |bits| bits | 0o700))
+                create_dirs(self.call, &path, entry.permissions.map_or(0o777, |bits| bits | 0o700))
                     .at("mkdir", &path)?;
                 self.dated.extend(entry.modified.map(|time| (path, time)));
             }
             Content::Link(target) => {
                 self.call.permit.check_link(&path)?;
-                in_parent(&path, |dir, name| dir.link(name, target)).at("symlink", &path)?;
-                date(&path, entry.modified);
+                let linked = in_parent(self.call, &path, |dir, name| {
+                    self.call.keep(&path, dir, name, New::Link(target))?;
+                    dir.link(name, target)
+                });
+                linked.at("symlink", &path)?;
+                date(self.call, &path, entry.modified);
             }
             Content::File(len) => self.put_file(&path, entry, *len, content).at("write", &path)?,
             Content::SameAs(earlier) => {
@@ -152,7 +157,7 @@ impl Destination<'_> {
     /// Ends the writing. An error is extended to say how far it got.
     pub(super) fn finish(self, outcome: Result<(), ToolError>) -> Result<(), ToolError> {
         match outcome {
-            Ok(()) => self.dated.iter().for_each(|(path, time)| date(path, Some(*time))),
+            Ok(()) => self.dated.iter().for_each(|(path, time)| date(self.call, path, Some(*time))),
             Err(error) if self.written == 0 || error == ToolError::aborted() => return Err(error),
             Err(error) => {
                 return Err(ToolError(format!("{error}. Entries already written: {}", self.written)));
@@ -165,7 +170,7 @@ impl Destination<'_> {
         let too_long =
             || io::Error::new(ErrorKind::InvalidData, "the entry is longer than it was said to be");
         self.bytes_left = self.bytes_left.checked_sub(len).ok_or_else(too_long)?;
-        in_parent(path, |dir, name| {
+        in_parent(self.call, path, |dir, name| {
             let new = Replacement::begin(dir, name, entry.permissions.map_or(Mode::Keep, Mode::Bits))?;
             let content = Checked(content.take(len.saturating_add(1)), || self.call.check());
             let mut content = BufReader::with_capacity(len.min(CHUNK) as usize + 1, content);
@@ -174,17 +179,22 @@ impl Destination<'_> {
             }
             // A time is not worth failing for, and some file systems take none.
             _ = entry.modified.map(|time| new.file().set_modified(time));
+            self.call.keep(path, dir, name, New::File(new.file()))?;
             // A power cut can cost a new file nothing that was there before, and a sync for each takes too long.
             if dir.status(name).is_ok() { new.commit() } else { new.commit_unsynced() }
         })
     }
 }
 
-fn date(path: &Path, modified: Option<SystemTime>) {
-    _ = modified.map(|time| in_parent(path, |dir, name| dir.set_modified(name, time)));
+fn date(call: &Call<'_>, path: &Path, modified: Option<SystemTime>) {
+    _ = modified.map(|time| in_parent(call, path, |dir, name| dir.set_modified(name, time)));
 }
 
-fn in_parent(path: &Path, act: impl FnOnce(&Dir, &std::ffi::OsStr) -> io::Result<()>) -> io::Result<()> {
+fn in_parent(
+    call: &Call<'_>,
+    path: &Path,
+    act: impl FnOnce(&Dir, &std::ffi::OsStr) -> io::Result<()>,
+) -> io::Result<()> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::IsADirectory)?;
-    act(&create_dirs(parent, 0o777)?, name)
+    act(&create_dirs(call, parent, 0o777)?, name)
 }

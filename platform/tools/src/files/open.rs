@@ -13,6 +13,7 @@ use hermes_relay_os::fs::{self, Dir, FileId, Kind, Status};
 use super::tree::{self, Tree};
 use crate::Call;
 use crate::errno::At;
+use crate::undo::New;
 
 /// One call's way to files.
 pub(super) struct Opener<'a> {
@@ -91,10 +92,11 @@ pub(super) fn not_regular(path: &Path) -> ToolError {
 }
 
 /// Opens the directory at the real `path`, creating what is missing of it.
-pub(super) fn create_dirs(path: &Path, permissions: u32) -> io::Result<Dir> {
+pub(super) fn create_dirs(call: &Call<'_>, path: &Path, permissions: u32) -> io::Result<Dir> {
     match (Dir::open(path), path.parent().zip(path.file_name())) {
         (Err(error), Some((parent, name))) if error.kind() == ErrorKind::NotFound => {
-            let parent = create_dirs(parent, 0o777)?;
+            let parent = create_dirs(call, parent, 0o777)?;
+            call.keep(path, &parent, name, New::Directory)?;
             match parent.create_dir(name, permissions) {
                 Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
                 _ => parent.open_dir(name),

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::open::{Checked, Opener, create_dirs, not_regular, require_regular};
 use crate::errno::{At, describe};
+use crate::undo::New;
 use crate::{Call, LocalMachine};
 
 pub(super) fn write_file(args: &WriteFile, call: &Call<'_>) -> Result<Value, ToolError> {
@@ -53,7 +54,7 @@ pub(crate) struct Target<'a> {
 impl<'a> Target<'a> {
     pub(crate) fn open(call: &Call<'_>, path: &'a Path, create_parents: bool) -> Result<Self, ToolError> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or_else(|| not_regular(path))?;
-        let dir = if create_parents { create_dirs(parent, 0o777) } else { Dir::open(parent) };
+        let dir = if create_parents { create_dirs(call, parent, 0o777) } else { Dir::open(parent) };
         let mut target = Self { path, dir: dir.at("open", path)?, name, shared: None };
         match target.dir.status(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(target),
@@ -84,6 +85,8 @@ impl<'a> Target<'a> {
         let new = Replacement::begin(&self.dir, self.name, Mode::Keep).at("open", self.path)?;
         let made = make(new.file())?;
         call.check()?;
+        let kind = if self.shared.is_some() { New::InPlace } else { New::File };
+        call.keep(self.path, &self.dir, self.name, kind(new.file())).at("back up", self.path)?;
         match &self.shared {
             Some(file) => self.rewrite(call, file, new.file())?,
             None => new.commit().at("write", self.path)?,
@@ -105,7 +108,8 @@ impl<'a> Target<'a> {
     }
 }
 
-fn overwrite(mut file: &File, mut content: &File) -> io::Result<()> {
+/// Gives `file` the `content` of another where it lies, so that all of its names see that.
+pub(crate) fn overwrite(mut file: &File, mut content: &File) -> io::Result<()> {
     file.rewind()?;
     content.rewind()?;
     let len = io::copy(&mut content, &mut file)?;

@@ -16,12 +16,16 @@ use hermes_relay_core::grants::{Answer, Question};
 use hermes_relay_core::policy::{Guard, Policy, Rulebook};
 use hermes_relay_core::router::{RELAY_WAIT, Router, ToolEvent, Tools};
 use hermes_relay_core::work::Done;
+use hermes_relay_tools::undo::{Journal, Retention};
 use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// How long a test waits for anything before it fails.
 const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Where the journal is, in the home.
+pub(crate) const UNDO: &str = ".hermes/undo";
 
 /// A call's result, or its error text.
 pub(crate) type Reply = Result<Value, String>;
@@ -215,9 +219,9 @@ impl Client {
         relay_wait: Duration,
     ) -> Self {
         let jobs = home.join(".hermes/desktop-jobs");
-        let own_state = [home.join(".hermes/remote-sessions.json"), jobs.clone()];
+        let own_state = [home.join(".hermes/remote-sessions.json"), jobs.clone(), home.join(UNDO)];
         let guard = Guard::new(home, &own_state, &[home.join(".local/bin")], &LocalMachine);
-        let toolbox = Toolbox::standard(&Setup { jobs, keeper: keeper.into() });
+        let toolbox = Toolbox::standard(&Setup { jobs, keeper: keeper.into() }).with_undo(journal(home));
         let tools = Tools {
             catalog: toolbox.catalog(),
             policy: Policy::new(access, Arc::new(guard)).with_rulebook(rulebook).with_sandbox(true),
@@ -231,6 +235,10 @@ impl Client {
         let (deliver, finished) = mpsc::channel();
         Self { router, workers: Workers::new(toolbox, move |done| _ = deliver.send(done)), finished }
     }
+}
+
+pub(crate) fn journal(home: &Path) -> Journal {
+    Journal::at(&home.join(UNDO), Retention::default())
 }
 
 /// Asserts that a call failed, with an error that holds `words`.

@@ -13,4 +13,5 @@ mod programs;
 mod reading;
 mod screenshots;
 mod searching;
+mod undo;
 mod writing;
