@@ -42,3 +42,10 @@ fn ctrl_c_leaves_nothing_behind() {
     pc.terminal(&["demo"]).expect(PROMPT).send("\x03").exits(130);
     assert_no_trace(&pc);
 }
+
+#[test]
+fn unattended_it_exits_1_if_a_step_fails() {
+    let mut pc = Pc::new();
+    pc.set("PATH", "/nonexistent").run(&["demo", "--yes"]).exits(1).says("I'll stop here");
+    assert_no_trace(&pc);
+}

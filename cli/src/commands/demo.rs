@@ -79,7 +79,10 @@ fn perform(outer: &Context, scratch: &Path) -> Result {
         }
     ));
 
-    let relay = Relay::builder().agent(agent).start().map_err(trying("start the loopback relay"))?;
+    let relay = Relay::builder()
+        .agent(move |turn| agent(turn, unattended))
+        .start()
+        .map_err(trying("start the loopback relay"))?;
     let (url, code): (RelayUrl, _) = (relay.url().parse().map_err(Failure::new)?, relay.new_code());
     step(&format!("pair {code} --remote {url}"));
     app.pair(&url, Credential::Code(PairingCode::parse(&code).map_err(Failure::new)?))?;
@@ -100,7 +103,8 @@ fn perform(outer: &Context, scratch: &Path) -> Result {
     audit::list(&context, 50)
 }
 
-fn agent(turn: &mut Turn) {
+/// With nobody there to reject a step, one that fails is a fault, and fails the turn.
+fn agent(turn: &mut Turn, unattended: bool) {
     let mut steps = || {
         turn.say("I'll look for the greeting that the test checks.");
         let found = call(turn, "desktop_search_files", json!({ "pattern": "Hel+o" }))?;
@@ -113,13 +117,14 @@ fn agent(turn: &mut Turn) {
         turn.say("Now I'll run the test.");
         call(turn, "desktop_terminal", json!({ "command": "sh test.sh" }))
     };
-    match steps() {
+    let setback = match steps() {
         Ok(run) if run["exit_code"] == 0 => {
-            turn.say(&format!("Fixed: {}", run["stdout"].as_str().unwrap_or_default()))
+            return turn.say(&format!("Fixed: {}", run["stdout"].as_str().unwrap_or_default()));
         }
-        Ok(run) => turn.say(&format!("The test still fails, with exit code {}.", run["exit_code"])),
-        Err(why) => turn.say(&format!("I'll stop here: {why}.")),
-    }
+        Ok(run) => format!("The test still fails, with exit code {}.", run["exit_code"]),
+        Err(why) => format!("I'll stop here: {why}."),
+    };
+    if unattended { turn.fail(&setback) } else { turn.say(&setback) }
 }
 
 /// Calls a tool, and again for as long as the user is still deciding.
