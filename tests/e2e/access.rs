@@ -175,3 +175,28 @@ fn no_file_tool_reaches_the_token_or_the_policy() {
     pc.result(&host, "desktop_copy_directory", json!({"source": "~", "dest": "copy"}));
     assert!(!pc.exists("copy/.hermes/remote-sessions.json"));
 }
+
+#[test]
+fn a_host_that_never_had_a_policy_is_trusted_only_by_consent_or_by_flag() {
+    let host = Host::start();
+    let first = Pc::paired(&host, "standard");
+    let token = first.token(&host);
+    let runs_commands = |consent: Option<bool>, flags: &[&str]| {
+        let mut pc = Pc::new();
+        pc.write(pc.state("desktop-device-id"), first.device());
+        if let Some(consent) = consent {
+            let sessions = json!({"sessions": {host.url(): {"token": token, "tools_consented": consent}}});
+            pc.write(pc.state("remote-sessions.json"), sessions.to_string());
+        }
+        pc.set("HERMES_RELAY_TOKEN", &token).set("HERMES_RELAY_URL", host.url());
+        pc.run(&[&["daemon", "start"], flags].concat()).success();
+        pc.wait_for_desktop(&host);
+        let ran = pc.call(&host, "desktop_terminal", json!({"command": "true"}))["ok"] == true;
+        pc.run(&["daemon", "stop"]).success();
+        pc.wait_for_no_desktop(&host);
+        ran
+    };
+
+    assert!(runs_commands(Some(true), &[]) && runs_commands(None, &["--allow-tools"]));
+    assert!(!runs_commands(Some(false), &[]) && !runs_commands(None, &[]));
+}

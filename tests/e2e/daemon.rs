@@ -172,3 +172,26 @@ fn the_token_is_in_no_log_report_command_line_or_child() {
         Process::spawn(pc.program("grep").args(["-rlF", "--", &token, ".hermes"]).current_dir(&pc.home));
     assert_eq!(holders.finish().stdout, ".hermes/remote-sessions.json\n");
 }
+
+#[test]
+fn it_outlives_the_terminal_that_started_it() {
+    let host = Host::start();
+    let pc = Pc::paired(&host, "full-access");
+
+    // The end of a terminal's first process hangs up on all that still belongs to it.
+    pc.terminal(&["daemon", "start"]).exits(0);
+
+    pc.wait_for_desktop(&host);
+    pc.result(&host, "desktop_terminal", json!({"command": "true"}));
+}
+
+#[test]
+fn the_status_file_follows_the_policy_even_if_the_tools_stay_the_same() {
+    let host = Host::start();
+    let pc = Pc::paired(&host, "full-access");
+    pc.start_daemon(&host);
+    pc.run(&["hosts", "access", "ask-every-time"]).success();
+    wait_until("the new mode", || {
+        pc.read_json(pc.state("daemon-status.json"))["access_mode"] == "ask_every_time"
+    });
+}

@@ -118,3 +118,17 @@ fn a_signal_ends_a_chat_whose_relay_is_silent() {
 
     chat.finish().exits(143);
 }
+
+#[test]
+fn a_blocked_address_is_told_how_to_lift_the_block() {
+    let host = host(|_| {});
+    let pc = Pc::paired(&host, "standard");
+    for _ in 0..10 {
+        pc.run(&["pair", "NOSUCH", "--remote", host.url()]).exits(1);
+    }
+
+    pc.run(&["hello"]).exits(1).says("blocked this address").says("lifts the block");
+
+    host.new_code();
+    pc.run(&["hello"]).success();
+}
