@@ -135,5 +135,5 @@ fn names_descriptor(word: &Spelling, next: Option<&Token>) -> bool {
     let is_number = !word.is_quoted && word.text.bytes().all(|byte| byte.is_ascii_digit());
     word.touches_operator
         && matches!(next, Some(Token::Operator(operator)) if operator.starts_with(['<', '>']))
-        && (is_number || word.text.starts_with('{'))
+        && (is_number || (word.text.starts_with('{') && word.text.ends_with('}')))
 }
