@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Call, errno};
 
-/// How shells, C libraries, Node and Python report what the sandbox refuses, in lower case.
-const SIGNS: [&str; 5] =
-    ["permission denied", "operation not permitted", "eacces", "eperm", "cross-device link"];
+/// How shells, C libraries, Node, Python and .NET report what the sandbox refuses, in lower case.
+const SIGNS: [&str; 6] =
+    ["permission denied", "operation not permitted", "eacces", "eperm", "cross-device link", "' is denied"];
 
 /// The paths that one program is given.
 #[derive(Serialize, Deserialize)]

@@ -409,3 +409,16 @@ def test_loopback():
 
     assert!(work(&mut bench, "pytest -q").contains("4 passed"));
 }
+
+#[test]
+#[ignore = "needs Landlock and pwsh"]
+fn powershell_works_inside() {
+    let mut bench = confined();
+
+    let result = bench
+        .call("powershell", json!({"script": "'hi' > inside; Set-Content ~/outside hi -ErrorAction Stop"}))
+        .unwrap();
+
+    assert!(bench.path("inside").exists() && !bench.home.join("outside").exists(), "{result}");
+    assert!(result["sandbox"].is_string(), "{result}");
+}
