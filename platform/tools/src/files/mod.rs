@@ -22,7 +22,7 @@ use std::path::Path;
 use hermes_relay_core::plan::Source;
 use hermes_relay_core::tools::ToolError;
 pub(crate) use open::open_regular;
-pub(crate) use write::{Target, overwrite};
+pub(crate) use write::{Target, copy_one, overwrite};
 
 use crate::Toolbox;
 

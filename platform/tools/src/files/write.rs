@@ -11,7 +11,7 @@ use hermes_relay_core::work::{Approval, Machine};
 use hermes_relay_os::fs::{Dir, Mode, Replacement, Status};
 use serde_json::{Value, json};
 
-use super::open::{Checked, Opener, create_dirs, not_regular, require_regular};
+use super::open::{Checked, Opener, create_dirs, not_regular, open_regular, require_regular};
 use crate::errno::{At, describe};
 use crate::undo::New;
 use crate::{Call, LocalMachine};
@@ -40,6 +40,16 @@ pub(super) fn patch(args: &Patch, call: &Call<'_>) -> Result<Value, ToolError> {
     target.write(call, &patched.content)?;
     let (path, approved) = (path.to_string_lossy(), call.permit.approval());
     Ok(json!({ "ok": true, "hunks_applied": patched.hunks, "path": path, "approved": approved }))
+}
+
+/// Puts the file at the real `from`, or an empty directory if it is one, at the real `to`.
+pub(crate) fn copy_one(call: &Call<'_>, from: &Path, to: &Path) -> Result<(), ToolError> {
+    if from.is_dir() {
+        return create_dirs(call, to, 0o777).map(drop).at("mkdir", to);
+    }
+    let mut content = open_regular(from)?.0;
+    Target::open(call, to, false)?
+        .fill(call, |mut file| io::copy(&mut content, &mut file).map(drop).at("write", to))
 }
 
 /// A file that a call names and may write.

@@ -20,7 +20,7 @@ use super::output::BUDGET;
 use super::spawner::{self, Spawner};
 use super::usb::LISTING_BUDGET;
 use crate::errno::At;
-use crate::{Call, LocalMachine, Toolbox};
+use crate::{Call, LocalMachine, Toolbox, files};
 
 /// How long `adb version` may hold up the client's start.
 const PROBE: Duration = Duration::from_secs(3);
@@ -91,7 +91,7 @@ impl Bridge {
         self.attended(run, Some(source)).run(&self.spawner, call)
     }
 
-    /// The device names what is pulled, so that goes to a staging folder and is checked before it is moved.
+    /// The device names what is pulled, so that goes to a staging folder and is checked before it is copied.
     fn pull(&self, run: &Adb, call: &Call<'_>) -> Result<Value, ToolError> {
         let destination = local(run, call);
         let (folder, name) = match destination.parent().zip(destination.file_name()) {
@@ -105,8 +105,7 @@ impl Bridge {
             let mut moves = Vec::new();
             plan_moves(staging.path(), folder, call, &mut moves)?;
             for (from, to) in moves {
-                if from.is_dir() { fs::create_dir_all(&to) } else { fs::rename(&from, &to) }
-                    .at("write", &to)?;
+                files::copy_one(call, &from, &to)?;
             }
         }
         Ok(result)

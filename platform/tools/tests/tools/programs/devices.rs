@@ -151,6 +151,7 @@ fn a_pull_lands_whole_or_not_at_all() {
         let texts = ["new.txt", "photos/one.jpg", "old.txt"].map(|name| bench.text(name));
         assert_eq!(texts, ["pulled\n", "pulled\n", "old"]);
         assert_eq!(fs::read_dir(&bench.project).unwrap().count(), 3);
+        assert_eq!(crate::bench::journal(&bench.home).history().unwrap().changes().len(), 2);
     });
 }
 
