@@ -1,6 +1,8 @@
 //! The real binary, driven as a user drives it. One module for each behaviour; `docs/testing.md` says
 //! how to run them against a real relay.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod harness;
 
 mod access;
