@@ -4,12 +4,14 @@ use sha2::{Digest, Sha256};
 
 use crate::Time;
 use crate::chat::{Chat, ChatEvent, Conversation, PromptError};
-use crate::connection::{Connection, ConnectionEvent, Failure, SocketId, Target, Transmit};
+use crate::connection::{Connection, ConnectionEvent, Failure, Need, SocketId, Target, Transmit};
 use crate::device::Device;
 use crate::host::{Pin, Route};
+use crate::network::Whereabouts;
 use crate::router::{Router, ToolEvent, Tools};
-use crate::secret::SessionToken;
-use crate::terminal::{Task, Terminal, TerminalEvent};
+use crate::routes::Probe;
+use crate::secret::{RefreshToken, SessionToken};
+use crate::terminal::{Message, Task, Terminal, TerminalEvent};
 use crate::wire::{Inbound, System};
 use crate::work::Done;
 
@@ -79,9 +81,11 @@ impl Client {
         let Config { device, target, conversation, tools } = config;
         // A relay can watch the jitter, and must learn nothing of the seed from it.
         let jitter = u64::from_le_bytes(*Sha256::digest(seed).first_chunk().expect("SHA-256 gives 32 bytes"));
+        let mut connection = Connection::new(now, device.clone(), target, jitter);
+        connection.serves = tools.is_some();
         Self {
-            router: tools.map(|tools| Router::new(now, device.clone(), tools, seed)),
-            connection: Connection::new(now, device, target, jitter),
+            router: tools.map(|tools| Router::new(now, device, tools, seed)),
+            connection,
             chat: Chat::new(conversation),
             terminal: None,
             socket: None,
@@ -130,9 +134,9 @@ impl Client {
         self.connection.retry_now(now)
     }
 
-    /// Uses this route and token from the next attempt on, as after the host was paired again.
-    pub fn set_pairing(&mut self, route: Route, token: SessionToken) {
-        self.connection.set_pairing(route, token);
+    /// Uses these routes and this token from the next attempt on, as after the host was paired again.
+    pub fn set_pairing(&mut self, routes: Vec<Route>, token: SessionToken) {
+        self.connection.set_pairing(routes, token);
     }
 
     /// Aborts whatever is under way, tells the relay so, and closes the socket.
@@ -141,9 +145,7 @@ impl Client {
         if let Some(router) = &mut self.router {
             router.abort_all(now);
         }
-        while let Some(text) = self.next_text() {
-            self.connection.send_text(text);
-        }
+        self.flush();
         self.connection.close(now);
         self.settle(now);
     }
@@ -166,7 +168,10 @@ impl Client {
             }
             _ if self.socket != Some(socket) => {}
             (Some(Inbound::Tui(message)), _) => self.chat.handle_message(now, message),
-            (Some(Inbound::Terminal(message)), _) => {
+            (Some(Inbound::Terminal(message)), router) => {
+                if router.is_some() && matches!(message, Message::GrantExpired) {
+                    self.connection.check_refused(now);
+                }
                 if let Some(terminal) = &mut self.terminal {
                     terminal.handle_message(now, message);
                 }
@@ -201,6 +206,27 @@ impl Client {
         self.settle(now);
     }
 
+    /// The machine has joined or left a network, or woken from sleep. Optional: without it, a link that this
+    /// killed takes up to 25 s to be noticed.
+    pub fn handle_network_change(&mut self, now: Time) {
+        self.connection.handle_network_change(now);
+        self.settle(now);
+    }
+
+    /// The answer to [`Need::Whereabouts`].
+    pub fn handle_whereabouts(&mut self, now: Time, whereabouts: &Whereabouts) {
+        self.connection.handle_whereabouts(now, whereabouts);
+        self.settle(now);
+    }
+
+    /// The answer to [`Need::Renewal`]: the pairing's refresh token, if it
+    /// has one. Returns whether it will be used.
+    pub fn handle_renewal(&mut self, now: Time, refresh: Option<RefreshToken>) -> bool {
+        let is_used = self.connection.handle_renewal(now, refresh);
+        self.settle(now);
+        is_used
+    }
+
     /// A piece of [`ToolEvent::Work`] has come back.
     pub fn handle_done(&mut self, now: Time, done: Done) {
         self.now = now;
@@ -232,6 +258,21 @@ impl Client {
             .or_else(|| self.connection.poll_event().map(Event::Connection))
     }
 
+    /// What it waits for the host to find out. Only a [`Target`] that is `guarded` or `renewable` has needs.
+    pub fn poll_need(&mut self) -> Option<Need> {
+        self.connection.poll_need()
+    }
+
+    /// Whether [`poll_need`](Self::poll_need) has one to give.
+    pub fn has_need(&self) -> bool {
+        self.connection.has_need()
+    }
+
+    /// The next news of one of several routes, in the latest attempt. Optional: it is only for showing.
+    pub fn poll_probe(&mut self) -> Option<Probe> {
+        self.connection.poll_probe()
+    }
+
     /// The next thing to do with a socket.
     pub fn poll_transmit(&mut self) -> Option<Transmit> {
         self.connection.poll_transmit().or_else(|| Some(Transmit::Text(self.socket?, self.next_text()?)))
@@ -255,9 +296,28 @@ impl Client {
             .or_else(|| self.terminal.as_mut()?.poll_transmit())
     }
 
+    /// Queues all that is waiting, ahead of a close.
+    fn flush(&mut self) {
+        while let Some(text) = self.next_text() {
+            self.connection.send_text(text);
+        }
+    }
+
+    /// Whether closing the socket would cut nothing short.
+    fn is_idle(&self) -> bool {
+        // A turn always has a deadline.
+        self.router.as_ref().is_none_or(Router::is_idle)
+            && self.chat.deadlines().next().is_none()
+            && self.terminal.is_none()
+    }
+
     /// Tells the chat and the router what has become of the connection.
     fn settle(&mut self, now: Time) {
         self.now = now;
+        if self.connection.should_move(now) && self.is_idle() {
+            self.flush();
+            self.connection.move_on(now);
+        }
         let online = self.connection.online();
         if self.socket != online {
             self.socket = online;

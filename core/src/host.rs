@@ -8,6 +8,8 @@ use base64::engine::general_purpose::STANDARD;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+pub use crate::routes::Route;
+
 /// The port that a relay listens on unless it is told otherwise.
 const DEFAULT_PORT: u16 = 8767;
 
@@ -70,9 +72,14 @@ impl RelayUrl {
 
     /// The URL to upgrade to a WebSocket.
     pub fn socket_url(&self) -> String {
+        self.join("/ws")
+    }
+
+    /// The URL of `route`, such as `/health`, below the relay's base. Its scheme is still `ws` or `wss`.
+    pub fn join(&self, route: &str) -> String {
         let path = self.parsed.path().trim_end_matches('/');
         let base = path.strip_suffix("/ws").or_else(|| path.strip_suffix("/health")).unwrap_or(path);
-        format!("{}{base}/ws", &self.parsed[..url::Position::BeforePath])
+        format!("{}{base}{route}", &self.parsed[..url::Position::BeforePath])
     }
 }
 
@@ -149,20 +156,5 @@ impl FromStr for Pin {
 impl fmt::Display for Pin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "sha256/{}", STANDARD.encode(self.0))
-    }
-}
-
-/// One way to reach a relay.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Route {
-    /// Where to dial.
-    pub url: RelayUrl,
-    /// The key that a `wss` server must hold. With none, the first key that the system trusts is pinned.
-    pub pin: Option<Pin>,
-}
-
-impl From<RelayUrl> for Route {
-    fn from(url: RelayUrl) -> Self {
-        Self { url, pin: None }
     }
 }

@@ -72,6 +72,7 @@
 //!     while let Some(transmit) = client.poll_transmit() {
 //!         match transmit {
 //!             Transmit::Dial(socket, route) => sockets.dial(socket, route),
+//!             Transmit::Probe(..) => unreachable!("one route needs no probe"),
 //!             Transmit::Text(socket, text) => sockets.send(socket, &text),
 //!             Transmit::Close(socket) => sockets.close(socket),
 //!             Transmit::Drop(socket) => sockets.discard(socket),
@@ -110,11 +111,14 @@ pub mod device;
 pub mod grants;
 pub mod hints;
 pub mod host;
+pub mod invite;
 pub mod limits;
+pub mod network;
 pub mod patch;
 pub mod plan;
 pub mod policy;
 pub mod router;
+pub mod routes;
 pub mod secret;
 pub mod service;
 pub mod shell;

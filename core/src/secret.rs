@@ -1,5 +1,9 @@
 //! Credentials. None has `Debug` or `Display`, so none reaches a log by accident.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use sha2::{Digest, Sha256};
+
 /// The bearer of a pairing: it authenticates the socket and HTTP calls until it expires or is revoked.
 #[derive(Clone, PartialEq, Eq)]
 pub struct SessionToken(String);
@@ -15,6 +19,11 @@ impl SessionToken {
         &self.0
     }
 
+    /// Names the token in a file that must not hold it.
+    pub fn digest(&self) -> String {
+        STANDARD.encode(Sha256::digest(&self.0))
+    }
+
     /// Enough to recognise the token by, such as `79d2cf41…8d8c`. Nothing of a short one is shown.
     pub fn masked(&self) -> String {
         let tail = self.0.len().saturating_sub(4);
@@ -22,6 +31,22 @@ impl SessionToken {
             (Some(head), Some(tail)) if self.0.len() >= 32 => format!("{head}…{tail}"),
             _ => "(redacted)".into(),
         }
+    }
+}
+
+/// Can be traded once for a new [`SessionToken`] and a new one of its own kind.
+#[derive(Clone, PartialEq, Eq)]
+pub struct RefreshToken(String);
+
+impl RefreshToken {
+    /// Wraps a token.
+    pub fn new(token: impl Into<String>) -> Self {
+        Self(token.into())
+    }
+
+    /// The token itself, for the wire and its file.
+    pub fn expose(&self) -> &str {
+        &self.0
     }
 }
 

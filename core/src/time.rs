@@ -25,6 +25,11 @@ impl Time {
         deadline.monotonic.saturating_duration_since(self.monotonic).min(wall)
     }
 
+    /// The one that the monotonic clock reaches first.
+    pub(crate) fn earlier(self, other: Time) -> Time {
+        if other.monotonic < self.monotonic { other } else { self }
+    }
+
     /// The monotonic time since `earlier`.
     pub fn since(self, earlier: Time) -> Duration {
         self.monotonic.saturating_duration_since(earlier.monotonic)

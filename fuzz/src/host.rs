@@ -171,6 +171,7 @@ impl Host {
                     assert_eq!(route.pin, self.pinned);
                     self.socket = Some(socket);
                 }
+                Transmit::Probe(..) => panic!("one route costs no probe"),
                 Transmit::Text(socket, text) => {
                     assert_eq!(Some(socket), self.socket, "sent on a socket that is gone");
                     self.check_message(&text);

@@ -1,6 +1,8 @@
 use std::time::Duration;
 
 use crate::host::Pin;
+use crate::network::NetworkId;
+use crate::routes::{Refusal, Route};
 
 /// Why a socket could not be opened, or has ended. Any text in it may be the server's.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -37,11 +39,51 @@ pub enum Failure {
     /// The socket was closed or broke.
     #[error("the connection was lost: {0}")]
     Lost(String),
+    /// A probe or a request went unanswered for this long.
+    #[error("no answer in {} s", .0.as_secs())]
+    NoAnswer(Duration),
+    /// The route is plain, and the user has not said that it leads to the host on this network. It was not dialled.
+    #[error(
+        "this network ({0}) is not confirmed for an unencrypted route; see `hermes-relay hosts trust-network`"
+    )]
+    Unconfirmed(NetworkId),
+    /// A Reach broker made no match.
+    #[error(transparent)]
+    Broker(Refusal),
+    /// Each of several routes failed, for these reasons.
+    #[error("no route works{}", .0.iter().map(|(route, why)| format!("; {}: {why}", route.label())).collect::<String>())]
+    NoRoute(Vec<(Route, Failure)>),
+    /// The relay no longer knows the session behind an open socket, or could not be asked whether it does.
+    #[error("the session may have expired or been revoked")]
+    SessionOver,
+    /// The socket was closed on purpose.
+    #[error("moving to a better route")]
+    BetterRoute,
 }
 
 impl Failure {
     /// Whether trying again is useless. Repeating a rejected token also gets the whole address blocked.
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::Rejected(_) | Self::KeyChanged { .. })
+        self.causes().all(|cause| {
+            matches!(
+                cause,
+                Self::Rejected(_)
+                    | Self::KeyChanged { .. }
+                    | Self::Broker(Refusal::Credential(_) | Refusal::Version)
+            )
+        })
+    }
+
+    /// The network whose confirmation would open a route.
+    pub fn unconfirmed(&self) -> Option<&NetworkId> {
+        self.causes()
+            .find_map(|cause| if let Self::Unconfirmed(network) = cause { Some(network) } else { None })
+    }
+
+    /// The reason for each route, best first.
+    pub fn causes(&self) -> impl Iterator<Item = &Self> {
+        let (own, routes) =
+            if let Self::NoRoute(routes) = self { (None, &routes[..]) } else { (Some(self), &[][..]) };
+        own.into_iter().chain(routes.iter().map(|(_, cause)| cause))
     }
 }

@@ -88,6 +88,13 @@ impl Liveness {
         Some(message)
     }
 
+    /// Returns a ping, unless one that is out will tell as soon whether the link has survived.
+    pub(super) fn doubt(&mut self, now: Time) -> Option<Bytes> {
+        let is_asked =
+            matches!(self.watch, Watch::Pinged { give_up } if now.until(give_up) <= PONG_AFTER_SLEEP);
+        (!is_asked).then(|| self.ping(now, PONG_AFTER_SLEEP).1)
+    }
+
     fn ping(&mut self, now: Time, within: Duration) -> (String, Bytes) {
         self.pings += 1;
         self.watch = Watch::Pinged { give_up: now + within };

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use crate::device::Device;
 use crate::host::Pin;
-use crate::secret::{Credential, SessionToken};
+use crate::routes::{Broker, Route};
+use crate::secret::{Credential, RefreshToken, SessionToken};
 use crate::wire::{self, AuthOk};
 
 /// What a relay grants when it accepts a credential.
@@ -22,12 +23,20 @@ pub struct Session {
     pub grants: Option<BTreeMap<String, Option<f64>>>,
     /// The key that the server proved, on a `wss` route.
     pub pin: Option<Pin>,
+    /// The route that it came by.
+    pub route: Route,
+    /// What renews the token once it has expired. `None` leaves an earlier one valid.
+    pub refresh_token: Option<RefreshToken>,
+    /// The credential to use from now on for the host's Reach route.
+    pub broker: Option<Broker>,
 }
 
 impl Session {
-    pub(super) fn new(ok: AuthOk, pin: Option<Pin>) -> Self {
-        let AuthOk { session_token, server_version, expires_at, grants } = ok;
-        Self { token: SessionToken::new(session_token), server_version, expires_at, grants, pin }
+    pub(super) fn new(ok: AuthOk, route: Route, broker: Option<Broker>) -> Self {
+        let AuthOk { session_token, server_version, expires_at, grants, refresh_token, .. } = ok;
+        let (token, pin) = (SessionToken::new(session_token), route.pin);
+        let refresh_token = refresh_token.as_str().filter(|token| !token.is_empty()).map(RefreshToken::new);
+        Self { token, server_version, expires_at, grants, pin, route, refresh_token, broker }
     }
 }
 
@@ -38,10 +47,18 @@ impl fmt::Debug for Session {
 }
 
 pub(super) fn auth(device: &Device, credential: &Credential) -> Bytes {
-    let (field, secret) = match credential {
-        Credential::Code(code) => ("pairing_code", code.expose()),
-        Credential::Token(token) => ("session_token", token.expose()),
-    };
+    match credential {
+        Credential::Code(code) => present(device, "pairing_code", code.expose()),
+        Credential::Token(token) => present(device, "session_token", token.expose()),
+    }
+}
+
+/// The rejected token stays at home: it would count against this address a second time.
+pub(super) fn refresh(device: &Device, token: &RefreshToken) -> Bytes {
+    present(device, "refresh_token", token.expose())
+}
+
+fn present(device: &Device, field: &str, secret: &str) -> Bytes {
     let auth = json!({
         field: secret,
         "device_id": device.id,

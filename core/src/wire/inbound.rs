@@ -20,7 +20,7 @@ pub(crate) enum Inbound<'a> {
 }
 
 pub(crate) enum System<'a> {
-    AuthOk(AuthOk),
+    AuthOk(Box<AuthOk>),
     AuthFail(String),
     Ping { id: String, payload: &'a RawValue },
     Pong { id: String },
@@ -32,6 +32,10 @@ pub(crate) struct AuthOk {
     pub(crate) server_version: Option<String>,
     pub(crate) expires_at: Option<f64>,
     pub(crate) grants: Option<BTreeMap<String, Option<f64>>>,
+    #[serde(default)]
+    pub(crate) refresh_token: Value,
+    #[serde(default)]
+    pub(crate) route_credential: Value,
 }
 
 pub(crate) enum Desktop {
@@ -182,7 +186,7 @@ impl<'de> DeserializeSeed<'de> for Payload<'_> {
             ("desktop", "desktop.cancel") => {
                 Inbound::Desktop(Desktop::Cancel { request_id: Call::deserialize(json)?.request_id })
             }
-            ("system", "auth.ok") => Inbound::System(System::AuthOk(AuthOk::deserialize(json)?)),
+            ("system", "auth.ok") => Inbound::System(System::AuthOk(Box::deserialize(json)?)),
             ("system", "auth.fail") => Inbound::System(System::AuthFail(explanation(json)?)),
             ("system", "ping") => {
                 Inbound::System(System::Ping { id: String::new(), payload: Deserialize::deserialize(json)? })

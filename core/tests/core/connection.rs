@@ -20,7 +20,10 @@ fn with_retry(retry: Retry) -> Config {
 
 fn over_tls(pin: Option<Pin>) -> World {
     let mut config = config();
-    config.target.route = Route { url: "wss://relay.test".parse().expect("the URL is valid"), pin };
+    config.target.route = Route {
+        pin,
+        .."wss://relay.test".parse::<hermes_relay_core::host::RelayUrl>().expect("the URL is valid").into()
+    };
     World::new(config)
 }
 
@@ -147,7 +150,7 @@ fn a_new_pairing_waits_for_the_next_dial_whatever_becomes_of_this_one() {
     ];
     for (verdict, payload) in verdicts {
         let mut world = World::new(config());
-        world.client.set_pairing(config().target.route, SessionToken::new("newer"));
+        world.client.set_pairing(vec![config().target.route], SessionToken::new("newer"));
         world.open();
         world.relay_sends("system", verdict, payload);
         world.reconnect();

@@ -108,6 +108,7 @@ pub(crate) struct World {
     pub(crate) link_works: bool,
     /// Whether the gateway answers the chat's probes.
     pub(crate) gateway_works: bool,
+    pub(crate) probed: Vec<(SocketId, hermes_relay_core::routes::Route)>,
     pub(crate) dialled: Vec<SocketId>,
     pub(crate) closed: Vec<SocketId>,
     pub(crate) sent: Vec<Value>,
@@ -134,6 +135,7 @@ impl World {
             link_works: true,
             gateway_works: true,
             dialled: Vec::new(),
+            probed: Vec::new(),
             closed: Vec::new(),
             sent: Vec::new(),
             connection: Vec::new(),
@@ -359,6 +361,7 @@ impl World {
     fn take_transmit(&mut self, transmit: Transmit) {
         let text = match transmit {
             Transmit::Dial(socket, _) => return self.dialled.push(socket),
+            Transmit::Probe(socket, route) => return self.probed.push((socket, route)),
             Transmit::Close(socket) | Transmit::Drop(socket) => return self.closed.push(socket),
             Transmit::Text(_, text) => text,
         };

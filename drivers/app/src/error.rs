@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hermes_relay_core::chat::{PromptError, TurnError};
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{InvalidPin, RelayUrl};
+use hermes_relay_core::routes::Refusal;
 use hermes_relay_core::terminal::TerminalError;
 
 /// The result of an operation.
@@ -37,6 +38,11 @@ pub enum Error {
     /// Connecting to this host with its token failed.
     #[error("{0}: {1}")]
     Connect(Box<RelayUrl>, Failure),
+    /// None of this host's routes that answer carries HTTP.
+    #[error(
+        "{0} can be reached only through Secure Link or Reach from here, which do not carry this request"
+    )]
+    NoHttpRoute(Box<RelayUrl>),
     /// Pairing with this host failed.
     #[error("{0}: {1}")]
     Pair(Box<RelayUrl>, Failure),
@@ -72,21 +78,45 @@ impl Error {
         let pair = |url: &str| {
             format!("run `hermes pair` on the relay's host, then: hermes-relay pair CODE --remote {url}")
         };
+        let any = |failure: &Failure, is_it: fn(&Failure) -> bool| failure.causes().any(is_it);
         Some(match self {
             Self::NoHost => format!("To pair, {}", pair("ws://HOST:8767")),
             Self::SeveralHosts(_) => {
                 "Pass --remote URL, or choose one with: hermes-relay hosts select URL".into()
             }
             Self::NotPaired(url) => format!("To pair, {}", pair(url.as_str())),
+            Self::NoHttpRoute(_) => {
+                "Run it where a direct route works. `hermes-relay hosts test` shows them.".into()
+            }
             Self::Pin(url, _) => format!("To record it anew, {}", pair(url.as_str())),
             Self::Connect(url, Failure::Rejected(_)) => {
                 format!("The token has expired or was revoked. To pair again, {}", pair(url.as_str()))
             }
-            Self::Connect(url, Failure::KeyChanged { .. }) => {
+            Self::Connect(url, failure)
+                if any(failure, |cause| matches!(cause, Failure::KeyChanged { .. })) =>
+            {
                 format!(
-                    "No credential was sent. If the server's key was replaced on purpose, {}",
-                    pair(url.as_str())
+                    "No credential was sent. If the server's key was replaced on purpose: hermes-relay hosts repin --remote {url}"
                 )
+            }
+            Self::Pair(_, failure) if any(failure, |cause| matches!(cause, Failure::KeyChanged { .. })) => {
+                "The code was not sent. Make a new invite with `hermes pair` on the relay's host.".into()
+            }
+            Self::Connect(url, failure) if failure.unconfirmed().is_some() => format!(
+                "No credential was sent: on another network, that address is someone else.\n\
+                 If the host is on this one: hermes-relay hosts trust-network --remote {url}"
+            ),
+            Self::Connect(_, failure) if any(failure, |cause| *cause == Failure::Broker(Refusal::Busy)) => {
+                "Another hermes-relay process holds it, such as the daemon. Stop that, or use another route."
+                    .into()
+            }
+            Self::Connect(_, failure) | Self::Pair(_, failure)
+                if any(failure, |cause| matches!(cause, Failure::Broker(Refusal::Credential(_)))) =>
+            {
+                "For a new Reach credential, pair again with a new invite from `hermes pair`.".into()
+            }
+            Self::Connect(_, Failure::NoRoute(_)) => {
+                "Your pairing is unchanged. Is the relay running?\nTry: hermes-relay hosts test".into()
             }
             Self::Pair(_, Failure::Rejected(_)) => {
                 "A code works once, for ten minutes. `hermes pair` on the relay's host makes another.".into()

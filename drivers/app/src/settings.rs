@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use hermes_relay_core::chat::RPC_TIMEOUT;
 use hermes_relay_core::connection::AUTH_TIMEOUT;
-use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::router::RELAY_WAIT;
+use hermes_relay_core::routes::Route;
 use hermes_relay_smol::Trust;
 
 use crate::{Error, Result};
@@ -49,8 +49,9 @@ impl Settings {
         })
     }
 
-    pub(crate) fn trust(&self, url: &RelayUrl) -> Result<Trust> {
-        let Some(path) = self.extra_roots.as_ref().filter(|_| url.is_tls()) else {
+    pub(crate) fn trust(&self, routes: &[Route]) -> Result<Trust> {
+        let Some(path) = self.extra_roots.as_ref().filter(|_| routes.iter().any(|route| route.url.is_tls()))
+        else {
             return Ok(Trust::default());
         };
         let pem = std::fs::read_to_string(path).map_err(|error| error.to_string());

@@ -1,21 +1,43 @@
-//! The one way to a paired host's socket.
+//! The one way to a paired host's socket. It finds out what the core cannot, and stores what it learns.
 
+use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-use hermes_relay_core::connection::{ConnectionEvent, Retry, Target};
-use hermes_relay_core::secret::Credential;
+use hermes_relay_core::connection::{ConnectionEvent, Failure, Need, Retry, Session, Target};
+use hermes_relay_core::network::{Place, Whereabouts, place};
+use hermes_relay_core::secret::{Credential, RefreshToken};
 use hermes_relay_core::{Client, Config, Event};
-use hermes_relay_smol::Driver;
+use hermes_relay_os::network::Watch;
+use hermes_relay_smol::{Driver, now};
+use hermes_relay_store::RefreshTurn;
+use smol::Task;
+use smol::channel::{self, Receiver};
+use smol::future::FutureExt;
+use smol::stream::Stream;
 
+use crate::error::trying;
 use crate::login::login;
 use crate::{App, Error, Pairing, Result};
 
-/// A [`Driver`] that keeps its pairing's files up to date. It is polled in the same way.
+/// A [`Driver`] that follows the network, renews its token and keeps its pairing's files up to date. It is
+/// polled in the same way.
 pub(crate) struct Socket {
     app: App,
     pairing: Pairing,
     driver: Driver,
+    network: Option<(Watch, Pin<Box<Receiver<()>>>)>,
+    /// The answer to a need, which may have to wait for a lock or for a gateway.
+    errand: Option<Task<Finding>>,
+    /// The refresh token that this attempt presents, which no other process may meanwhile.
+    refreshing: Option<(RefreshTurn, RefreshToken)>,
+    /// Whether the last attempt lacked the user's word for this network.
+    unconfirmed: bool,
     trouble: Option<Error>,
+}
+
+enum Finding {
+    Whereabouts(Result<Whereabouts>),
+    Turn(hermes_relay_store::Result<RefreshTurn>),
 }
 
 impl App {
@@ -26,11 +48,23 @@ impl App {
         retry: Retry,
         configure: impl FnOnce(Config) -> Config,
     ) -> Result<Socket> {
-        let target = Target::new(pairing.route.clone(), Credential::Token(pairing.token.clone()));
-        let target = Target { retry, auth_timeout: self.settings.auth_timeout, ..target };
+        let pairing = self.latest(pairing)?;
+        let target = self.target(&pairing.routes, Credential::Token(pairing.token.clone()));
+        let target = Target { retry, guarded: pairing.guarded, renewable: pairing.stored, ..target };
         let config = configure(Config::new(self.device()?, target));
-        let driver = Driver::new(config, self.settings.trust(&pairing.route.url)?);
-        Ok(Socket { app: self.clone(), pairing: pairing.clone(), driver, trouble: None })
+        let driver = Driver::new(config, self.settings.trust(&pairing.routes)?);
+        let mut socket = Socket {
+            app: self.clone(),
+            pairing,
+            driver,
+            network: None,
+            errand: None,
+            refreshing: None,
+            unconfirmed: false,
+            trouble: None,
+        };
+        socket.watch_network();
+        Ok(socket)
     }
 }
 
@@ -39,28 +73,115 @@ impl Socket {
         self.driver.client()
     }
 
-    /// A login is stored before it is reported.
+    /// A login is on disk before it is reported, and before anything more is sent.
     pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Event> {
-        let event = ready!(self.driver.poll_next(context));
-        if let Event::Connection(ConnectionEvent::Connected(session)) = &event {
-            let Pairing { route, token, .. } = &self.pairing;
-            self.trouble =
-                self.app.store.save_login(&route.url, token, &login(session)).err().map(Into::into);
+        loop {
+            while let Some((_, changes)) = &mut self.network
+                && changes.as_mut().poll_next(context) == Poll::Ready(Some(()))
+            {
+                self.driver.client().handle_network_change(now());
+            }
+            if let Poll::Ready(event) = self.driver.poll_next(context) {
+                if let Event::Connection(event) = &event {
+                    self.note(event);
+                }
+                return Poll::Ready(event);
+            }
+            if let Some(need) = self.driver.client().poll_need() {
+                self.look_into(need);
+            }
+            let Some(errand) = &mut self.errand else { return Poll::Pending };
+            let finding = ready!(errand.poll(context));
+            self.errand = None;
+            self.answer(finding);
         }
-        Poll::Ready(event)
     }
 
-    /// What went wrong on this machine without ending the connection. Ask after each `Connected`.
+    /// What went wrong on this machine without ending the connection. Ask after each connection event.
     pub(crate) fn take_trouble(&mut self) -> Option<Error> {
         self.trouble.take()
     }
 
     /// Follows the stored pairing, from the next attempt on. Fails if there is none any more.
     pub(crate) fn reload(&mut self) -> Result<()> {
-        if self.pairing.stored {
-            self.pairing = self.app.pairing(&self.pairing.route.url, None)?;
-            self.driver.client().set_pairing(self.pairing.route.clone(), self.pairing.token.clone());
+        let latest = self.app.latest(&self.pairing);
+        if matches!(latest, Err(Error::NotPaired(_))) {
+            _ = self.app.store.prune_refresh_tokens(None);
+        }
+        self.pairing = latest?;
+        self.driver.client().set_pairing(self.pairing.routes.clone(), self.pairing.token.clone());
+        self.watch_network();
+        if std::mem::take(&mut self.unconfirmed) {
+            self.driver.client().retry_now(now());
         }
         Ok(())
+    }
+
+    fn watch_network(&mut self) {
+        let is_local = self.pairing.routes.iter().all(|route| place(route.first_hop()) == Place::Loopback);
+        if self.network.is_none() && !is_local {
+            let (changed, changes) = channel::bounded(1);
+            let watch = Watch::start(move || _ = changed.try_send(())).map_err(trying("watch the network"));
+            self.network = self.or_trouble(watch).map(|watch| (watch, Box::pin(changes)));
+        }
+    }
+
+    fn look_into(&mut self, need: Need) {
+        let (app, host) = (self.app.clone(), self.pairing.host.clone());
+        self.refreshing.take_if(|_| need == Need::Renewal);
+        self.errand = Some(smol::unblock(move || match need {
+            Need::Whereabouts => Finding::Whereabouts(app.whereabouts(&host)),
+            Need::Renewal => Finding::Turn(app.store.refresh_turn()),
+        }));
+    }
+
+    fn answer(&mut self, finding: Finding) {
+        match finding {
+            Finding::Whereabouts(found) => {
+                let whereabouts = self.or_trouble(found).unwrap_or_default();
+                self.driver.client().handle_whereabouts(now(), &whereabouts);
+            }
+            Finding::Turn(turn) => {
+                let found =
+                    turn.map_err(Error::from).and_then(|turn| Ok(Some(turn).zip(self.refresh_token()?)));
+                let found = self.or_trouble(found).flatten();
+                let taken = self
+                    .driver
+                    .client()
+                    .handle_renewal(now(), found.as_ref().map(|(_, token)| token.clone()));
+                self.refreshing = found.filter(|_| taken);
+            }
+        }
+    }
+
+    fn refresh_token(&mut self) -> Result<Option<RefreshToken>> {
+        self.reload()?;
+        Ok(self.app.store.refresh_token(&self.app.paired(&self.pairing.host)?)?)
+    }
+
+    fn note(&mut self, event: &ConnectionEvent) {
+        let cause = match event {
+            ConnectionEvent::Connected(session) => {
+                self.save(session);
+                None
+            }
+            ConnectionEvent::Retrying { cause, .. } => Some(cause),
+            ConnectionEvent::Stopped(cause) => cause.as_ref(),
+        };
+        self.unconfirmed = cause.and_then(Failure::unconfirmed).is_some();
+        if let (Some((_turn, token)), Some(Failure::Rejected(_))) = (self.refreshing.take(), cause) {
+            let pruned = self.app.store.prune_refresh_tokens(Some(&token));
+            self.or_trouble(pruned.map_err(Error::from));
+        }
+    }
+
+    fn save(&mut self, session: &Session) {
+        let used = std::mem::replace(&mut self.pairing.token, session.token.clone());
+        let saved = self.app.store.save_login(&session.route.url, &used, &login(session));
+        self.or_trouble(saved.map_err(Error::from));
+    }
+
+    fn or_trouble<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.trouble = Some(error)).ok()
     }
 }

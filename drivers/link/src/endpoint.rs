@@ -1,13 +1,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{IpAddr, SocketAddr};
+use std::time::Instant;
 
 use hermes_relay_core::connection::{Failure, SocketId, Transmit};
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::{Client, Event, Time};
 
-use crate::Trust;
 use crate::link::{Link, News};
+use crate::{Request, Trust};
 
 /// How much is read from a stream at once.
 const READ_SIZE: usize = 64 * 1024;
@@ -55,7 +56,7 @@ impl Endpoint {
         Self { client, trust, links: BTreeMap::new(), scratch: vec![0; READ_SIZE].into() }
     }
 
-    /// The client, for commands, finished work and timeouts.
+    /// The client, for commands and finished work.
     pub fn client(&mut self) -> &mut Client {
         &mut self.client
     }
@@ -72,6 +73,11 @@ impl Endpoint {
             match self.links.iter_mut().find_map(|(&socket, link)| Some((socket, link.poll()?)))? {
                 (socket, News::Opened(pin)) => self.client.handle_opened(now, socket, pin),
                 (socket, News::Text(text)) => self.client.handle_text(now, socket, &text),
+                (_, News::Binary(_)) => {}
+                (socket, News::Response(response)) => match response.health() {
+                    Ok(()) => self.client.handle_opened(now, socket, response.pin),
+                    Err(cause) => self.client.handle_closed(now, socket, cause),
+                },
                 (socket, News::Ended(cause)) => self.client.handle_closed(now, socket, cause),
             }
         }
@@ -82,8 +88,13 @@ impl Endpoint {
         loop {
             match self.client.poll_transmit()? {
                 Transmit::Dial(socket, route) => {
-                    self.links.insert(socket, Link::new(&route, &self.trust));
-                    return Some(Action::Connect(socket, Address::of(&route.url)));
+                    self.links.insert(socket, Link::socket(&route, &self.trust));
+                    return Some(Action::Connect(socket, Address::of(route.first_hop())));
+                }
+                Transmit::Probe(socket, route) => {
+                    let (hop, request) = Request::probe(&route);
+                    self.links.insert(socket, Link::request(&hop, &self.trust, &request));
+                    return Some(Action::Connect(socket, Address::of(&hop.url)));
                 }
                 Transmit::Text(socket, text) => {
                     self.links.get_mut(&socket).into_iter().for_each(|link| link.send(&text))
@@ -97,6 +108,17 @@ impl Endpoint {
         }
     }
 
+    /// When to call [`handle_timeout`](Self::handle_timeout).
+    pub fn poll_timeout(&self) -> Option<Instant> {
+        self.links.values().filter_map(Link::resume_at).chain(self.client.poll_timeout()).min()
+    }
+
+    /// The time from [`poll_timeout`](Self::poll_timeout) has come. An early call does no harm.
+    pub fn handle_timeout(&mut self, now: Time) {
+        self.links.values_mut().for_each(Link::resume);
+        self.client.handle_timeout(now);
+    }
+
     /// The stream could not be opened.
     pub fn handle_unreachable(&mut self, now: Time, socket: SocketId, error: &io::Error) {
         self.client.handle_closed(now, socket, Failure::Unreachable(error.to_string()));
@@ -106,7 +128,7 @@ impl Endpoint {
     pub fn write_to(&mut self, now: Time, socket: SocketId, stream: &mut impl Write) -> Flow {
         let Some(link) = self.links.get_mut(&socket) else { return Flow::Idle };
         let (was_held_up, before) = (link.held_up, link.unsent());
-        let flow = link.write_to(stream);
+        let flow = link.write_to(now.monotonic, stream);
         let (was_online, after) = (self.client.is_online(), link.unsent());
         // An empty kernel buffer takes bytes whether or not anyone is there. A full one drains only if they are.
         let drained = was_held_up && after < before;
@@ -131,7 +153,7 @@ impl Endpoint {
 }
 
 impl Address {
-    fn of(url: &RelayUrl) -> Self {
+    pub(crate) fn of(url: &RelayUrl) -> Self {
         match url.host().parse::<IpAddr>() {
             Ok(ip) => Self::Ip(SocketAddr::new(ip, url.port())),
             Err(_) => Self::Name(url.host().into(), url.port()),

@@ -4,11 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{Pin, Route};
-use rustls::client::Resumption;
+use hermes_relay_core::routes::Via;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::client::{Resumption, verify_server_name};
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, OtherError, SignatureScheme};
 use rustls_platform_verifier::Verifier;
 
@@ -35,15 +37,20 @@ impl Trust {
         Ok(Self { extra_roots: extra_roots.ok_or(InvalidRoots)?, verifier: Arc::default() })
     }
 
-    fn config(&self, pin: Option<Pin>) -> Result<ClientConfig, Error> {
+    fn config(&self, route: &Route) -> Result<ClientConfig, Error> {
         let provider: Arc<CryptoProvider> = Arc::new(aws_lc_rs::default_provider());
         let load =
             || Verifier::new_with_extra_roots(self.extra_roots.clone(), Arc::clone(&provider)).map(Arc::new);
-        let roots = self.verifier.get_or_init(load).clone()?;
+        let anchor = match (&route.via, route.pin) {
+            (Via::Direct, pin) => Anchor::Roots(self.verifier.get_or_init(load).clone()?, pin),
+            (_, Some(pin)) => Anchor::Key(pin),
+            (_, None) => return Err(Error::General("a Secure Link route needs a pin".into())),
+        };
+        let verifier = Pinned { anchor, algorithms: provider.signature_verification_algorithms };
         let mut config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(Pinned { roots, pin }))
+            .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth();
         // A resumed session shows no certificate, and every handshake has to.
         config.resumption = Resumption::disabled();
@@ -57,13 +64,16 @@ impl Tls {
     pub(crate) fn new(route: &Route, trust: &Trust) -> Result<Self, Failure> {
         let name = ServerName::try_from(route.url.host().to_owned());
         let name = name.map_err(|error| Failure::Unreachable(error.to_string()))?;
-        let connection =
-            trust.config(route.pin).and_then(|config| ClientConnection::new(Arc::new(config), name));
+        let connection = trust.config(route).and_then(|config| ClientConnection::new(Arc::new(config), name));
         connection.map(Box::new).map(Self).map_err(|error| Failure::Untrusted(error.to_string()))
     }
 
     pub(crate) fn pin(&self) -> Option<Pin> {
         pin_of(self.0.peer_certificates()?.first()?).ok()
+    }
+
+    pub(crate) fn wants_write(&self) -> bool {
+        self.0.wants_write()
     }
 
     pub(crate) fn decrypt(&mut self, mut records: &[u8], plain: &mut VecDeque<u8>) -> Result<(), Failure> {
@@ -112,8 +122,15 @@ impl Tls {
 /// Checks the chain and the name, and then the pin, inside the handshake that will carry the credential.
 #[derive(Debug)]
 struct Pinned {
-    roots: Arc<Verifier>,
-    pin: Option<Pin>,
+    anchor: Anchor,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+#[derive(Debug)]
+enum Anchor {
+    Roots(Arc<Verifier>, Option<Pin>),
+    /// Secure Link's certificate is self-signed and marked as a CA's, so no chain would accept it as a leaf.
+    Key(Pin),
 }
 
 impl ServerCertVerifier for Pinned {
@@ -125,12 +142,19 @@ impl ServerCertVerifier for Pinned {
         ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let verified = self.roots.verify_server_cert(leaf, intermediates, name, ocsp, now)?;
-        match (self.pin, pin_of(leaf)?) {
+        let pin = match &self.anchor {
+            Anchor::Roots(roots, pin) => {
+                roots.verify_server_cert(leaf, intermediates, name, ocsp, now).map(|_| *pin)
+            }
+            Anchor::Key(pin) => {
+                verify_server_name(&ParsedCertificate::try_from(leaf)?, name).map(|()| Some(*pin))
+            }
+        };
+        match (pin?, pin_of(leaf)?) {
             (Some(pinned), found) if pinned != found => {
                 Err(OtherError(Arc::new(Failure::KeyChanged { pinned, found })).into())
             }
-            _ => Ok(verified),
+            _ => Ok(ServerCertVerified::assertion()),
         }
     }
 
@@ -140,7 +164,7 @@ impl ServerCertVerifier for Pinned {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.roots.verify_tls12_signature(message, certificate, signature)
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -149,15 +173,24 @@ impl ServerCertVerifier for Pinned {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        self.roots.verify_tls13_signature(message, certificate, signature)
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.roots.supported_verify_schemes()
+        self.algorithms.supported_schemes()
     }
 }
 
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    aws_lc_rs::default_provider()
+        .secure_random
+        .fill(&mut bytes)
+        .expect("the system has a source of randomness");
+    bytes
+}
+
 fn pin_of(certificate: &CertificateDer<'_>) -> Result<Pin, Error> {
-    let parsed = rustls::server::ParsedCertificate::try_from(certificate)?;
+    let parsed = ParsedCertificate::try_from(certificate)?;
     Ok(Pin::of(&parsed.subject_public_key_info()))
 }

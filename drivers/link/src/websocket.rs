@@ -3,7 +3,6 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use bytes::Bytes;
 use hermes_relay_core::connection::Failure;
-use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::limits;
 use tungstenite::client::IntoClientRequest;
 use tungstenite::handshake::client::{Response, generate_request};
@@ -16,7 +15,7 @@ use tungstenite::protocol::{Role, WebSocketConfig, WebSocketContext};
 use tungstenite::{Error, Message, Utf8Bytes};
 
 /// The longest response head that is waited for.
-const HEAD: usize = 64 * 1024;
+pub(crate) const HEAD: usize = 64 * 1024;
 /// tungstenite clears this much memory before each read, however little there is to read.
 const READ_BUFFER: usize = 16 * 1024;
 
@@ -36,12 +35,13 @@ pub(crate) enum WebSocket {
 pub(crate) enum Incoming {
     Upgraded,
     Text(Utf8Bytes),
+    Binary(Bytes),
 }
 
 impl WebSocket {
     /// Queues the upgrade request. It offers no extension: tungstenite has no permessage-deflate.
-    pub(crate) fn request(url: &RelayUrl, pipe: &mut Pipe) -> Self {
-        match url.socket_url().into_client_request().and_then(generate_request) {
+    pub(crate) fn request(url: &str, pipe: &mut Pipe) -> Self {
+        match url.into_client_request().and_then(generate_request) {
             Ok((request, key)) => {
                 pipe.outgoing.extend(request);
                 Self::Upgrading { accept: derive_accept_key(key.as_bytes()) }
@@ -53,6 +53,10 @@ impl WebSocket {
     pub(crate) fn send(&mut self, text: Bytes, pipe: &mut Pipe) {
         // As a frame, it is not checked again for the UTF-8 that the core has just produced.
         self.write(Message::Frame(Frame::message(text, OpCode::Data(Data::Text), true)), pipe);
+    }
+
+    pub(crate) fn send_binary(&mut self, bytes: Bytes, pipe: &mut Pipe) {
+        self.write(Message::Binary(bytes), pipe);
     }
 
     pub(crate) fn close(&mut self, pipe: &mut Pipe) {
@@ -79,6 +83,7 @@ impl WebSocket {
             Self::Open(context) => loop {
                 return match context.read(pipe) {
                     Ok(Message::Text(text)) => Ok(Some(Incoming::Text(text))),
+                    Ok(Message::Binary(bytes)) => Ok(Some(Incoming::Binary(bytes))),
                     Ok(Message::Close(frame)) => Err(closed(frame)),
                     Ok(_) => continue,
                     Err(Error::Io(error)) if error.kind() == ErrorKind::WouldBlock => Ok(None),

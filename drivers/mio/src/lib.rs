@@ -107,7 +107,8 @@ impl Driver {
         self.waker.clone()
     }
 
-    /// Runs the client until it has an event. Gives `None` after `timeout`, or after [`Waker::wake`].
+    /// Runs the client until it has an event. Gives `None` after `timeout`, after [`Waker::wake`], or while
+    /// [`Client::poll_need`] has something.
     ///
     /// # Errors
     /// Only if the system's poller fails. Trouble on the network comes as an event.
@@ -118,7 +119,7 @@ impl Driver {
             let now = now();
             let event = self.endpoint.poll_event(now);
             self.act();
-            if event.is_some() {
+            if event.is_some() || self.client().has_need() {
                 return Ok(event);
             }
             let mail = self.mailbox.try_recv();
@@ -169,9 +170,9 @@ impl Driver {
     }
 
     fn fire_timer(&mut self, now: Time) -> bool {
-        let due = self.client().poll_timeout().is_some_and(|due| due <= now.monotonic);
+        let due = self.endpoint.poll_timeout().is_some_and(|due| due <= now.monotonic);
         if due {
-            self.client().handle_timeout(now);
+            self.endpoint.handle_timeout(now);
         }
         due
     }
@@ -189,7 +190,7 @@ impl Driver {
     /// Which source woke the poller is of no interest: each round tries them all, until they would block.
     fn wait(&mut self, give_up: Option<Instant>) -> io::Result<()> {
         let races = self.streams.values().filter_map(Stream::poll_timeout);
-        let until = races.chain(self.endpoint.client().poll_timeout()).chain(give_up).min();
+        let until = races.chain(self.endpoint.poll_timeout()).chain(give_up).min();
         let timeout = until.map(|until| until.saturating_duration_since(Instant::now()));
         match self.poll.poll(&mut self.readiness, timeout) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),

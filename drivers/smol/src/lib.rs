@@ -30,6 +30,7 @@
 //! ```
 
 mod dial;
+mod fetch;
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
@@ -40,10 +41,11 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant, SystemTime};
 
 use dial::Resolver;
+pub use fetch::fetch;
 use hermes_relay_core::connection::SocketId;
 use hermes_relay_core::{Client, Config, Event, Time};
-pub use hermes_relay_link::Trust;
 use hermes_relay_link::{Action, Endpoint, Flow};
+pub use hermes_relay_link::{Method, Request, Response, Trust};
 use smol::future::{Boxed, FutureExt};
 use smol::{Async, Timer};
 
@@ -139,7 +141,7 @@ impl Driver {
 
     /// A deadline that moves later leaves the timer alone: an early timeout is harmless, and cheaper.
     fn fire_timer(&mut self, context: &mut Context<'_>) -> bool {
-        if let Some(due) = self.endpoint.client().poll_timeout()
+        if let Some(due) = self.endpoint.poll_timeout()
             && self.armed.is_none_or(|armed| due + WOBBLE < armed)
         {
             self.timer.set_at(due);
@@ -148,7 +150,7 @@ impl Driver {
         let fired = self.timer.poll(context).is_ready();
         if fired {
             self.armed = None;
-            self.endpoint.client().handle_timeout(now());
+            self.endpoint.handle_timeout(now());
         }
         fired
     }

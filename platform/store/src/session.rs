@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use hermes_relay_core::host::{InvalidPin, Pin, RelayUrl, Route};
-use hermes_relay_core::secret::SessionToken;
+use hermes_relay_core::host::{InvalidPin, Pin, RelayUrl};
+use hermes_relay_core::network::NetworkId;
+use hermes_relay_core::routes::{self, Broker, Route};
+use hermes_relay_core::secret::{RefreshToken, SessionToken};
 use serde_json::{Value, json};
 
 use crate::document::{Object, flag, merge, number, text};
@@ -46,13 +48,34 @@ pub struct Login {
     pub pin: Option<Pin>,
     /// The kind of route, such as `lan`. Only pairing records it.
     pub endpoint_role: Option<String>,
+    /// The refresh token in `auth.ok`. `None` keeps the stored one.
+    pub refresh_token: Option<RefreshToken>,
+    /// The Reach credential in `auth.ok`. `None` keeps the stored one.
+    pub broker: Option<Broker>,
+    /// The invite's routes. Only pairing records them.
+    pub candidates: Vec<Value>,
+    /// Whether encrypted ones among those go first.
+    pub prefer_secure: bool,
+    /// The networks that pairing confirms.
+    pub networks: Vec<NetworkId>,
 }
 
 impl Login {
     /// A login of which only the token is known.
     pub fn new(token: SessionToken) -> Self {
-        let grants = BTreeMap::new();
-        Self { token, server_version: None, expires_at: None, grants, pin: None, endpoint_role: None }
+        Self {
+            token,
+            server_version: None,
+            expires_at: None,
+            grants: BTreeMap::new(),
+            pin: None,
+            endpoint_role: None,
+            refresh_token: None,
+            broker: None,
+            candidates: Vec::new(),
+            prefer_secure: false,
+            networks: Vec::new(),
+        }
     }
 }
 
@@ -61,6 +84,15 @@ impl Session {
     pub fn other_urls(&self) -> impl Iterator<Item = RelayUrl> {
         let urls = self.candidates().filter_map(|candidate| candidate["relay"]["url"].as_str()?.parse().ok());
         urls.filter(|url: &RelayUrl| url.id() != self.url.id())
+    }
+
+    /// The routes that can be dialled, best first, each with its pin.
+    pub fn routes(&self) -> Result<Vec<Route>, InvalidPin> {
+        let mut routes = self.listed_routes();
+        if routes.iter().all(|route| route.url.id() != self.url.id()) {
+            routes.insert(0, self.url.clone().into());
+        }
+        routes.into_iter().map(|route| Ok(Route { pin: self.route(&route.url)?.pin, ..route })).collect()
     }
 
     /// One of the host's addresses with its pin. A pin that doesn't parse is an error, never "no pin".
@@ -73,7 +105,8 @@ impl Session {
         let invited = invited.map(|route| &route["proxy"]["pinSha256"]);
         let pin = own.into_iter().chain(saved).chain(invited).find(|pin| !pin.is_null());
         let pin = pin.map(|pin| pin.as_str().ok_or(InvalidPin)?.parse()).transpose()?;
-        Ok(Route { url: url.clone(), pin })
+        let listed = self.listed_routes().into_iter().find(|route| route.url.id() == url.id());
+        Ok(Route { url: url.clone(), pin, ..listed.unwrap_or_else(|| url.clone().into()) })
     }
 
     /// Whether one of its routes goes through a broker.
@@ -94,7 +127,7 @@ impl Session {
             "grants": self.record.get("grants"),
             "ttlExpiresAt": self.record.get("ttl_expires_at"),
             "endpointRole": self.endpoint_role,
-            "preferSecureRoutes": flag(&self.record, "prefer_secure_routes").unwrap_or(false),
+            "preferSecureRoutes": self.prefers_secure(),
             "toolsConsented": self.tools_consented,
             "computerUseConsented": flag(&self.record, "computer_use_consented").unwrap_or(false),
         });
@@ -126,7 +159,17 @@ impl Session {
         })
     }
 
-    fn candidates(&self) -> impl Iterator<Item = &Value> {
+    /// Whether encrypted routes go before plain ones, whatever the host's priorities.
+    pub fn prefers_secure(&self) -> bool {
+        flag(&self.record, "prefer_secure_routes").unwrap_or(false)
+    }
+
+    /// The host's routes as they are stored. One may hold a Reach credential.
+    pub fn candidates(&self) -> impl Iterator<Item = &Value> {
         self.record.get("route_candidates").and_then(Value::as_array).into_iter().flatten()
+    }
+
+    fn listed_routes(&self) -> Vec<Route> {
+        routes::from_candidates(self.candidates(), self.prefers_secure())
     }
 }

@@ -30,7 +30,8 @@ pub struct Stopped {
 }
 
 impl App {
-    /// Runs `daemon`, a command that serves `url`, apart from this terminal. Returns once it is connected.
+    /// Runs `daemon`, a command that serves `url`, apart from this terminal. Returns once it is connected,
+    /// or waits for the network to be confirmed.
     /// With `replace`, a running daemon is stopped first.
     pub fn start_daemon(
         &self,
@@ -60,7 +61,11 @@ impl App {
             let status =
                 self.store.daemon_status().ok().flatten().filter(|status| status.owner.pid == child.id());
             match (exited, status) {
-                (None, Some(status)) if status.state == DaemonState::Connected && status.is_alive() => {
+                // Before its first connection, a daemon retries only while a network waits to be confirmed.
+                (None, Some(status))
+                    if matches!(status.state, DaemonState::Connected | DaemonState::Reconnecting)
+                        && status.is_alive() =>
+                {
                     self.record(
                         &format!("daemon.{purpose}"),
                         Some(pairing.host.as_str()),

@@ -49,7 +49,7 @@ impl Network {
 
     pub(super) fn route(&self, pinned: bool) -> Route {
         let url = URLS[usize::from(self.trust != Trust::Plain)].clone();
-        Route { url, pin: (pinned && self.trust != Trust::Plain).then_some(*RELAY_KEY) }
+        Route { pin: (pinned && self.trust != Trust::Plain).then_some(*RELAY_KEY), ..url.into() }
     }
 
     pub(super) fn freeze(&mut self, until: Ms) {

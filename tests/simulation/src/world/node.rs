@@ -167,7 +167,7 @@ impl World<'_> {
         if let Some(node) =
             self.seat.map(|node| &mut self.nodes[node]).filter(|node| node.token != self.stored_token)
         {
-            node.client.set_pairing(self.network.route(true), SessionToken::new(&self.stored_token));
+            node.client.set_pairing(vec![self.network.route(true)], SessionToken::new(&self.stored_token));
             (node.token, node.repaired) = (self.stored_token.clone(), true);
         }
     }
@@ -289,6 +289,7 @@ impl World<'_> {
                 (node.rejected, node.repaired) = (false, false);
                 self.nodes[index].socket = Some(self.dial(index, id));
             }
+            Transmit::Probe(..) => require!(false, "one route costs no probe"),
             Transmit::Text(id, text) => {
                 note!(self, "client {index} -> {}", String::from_utf8_lossy(&text));
                 require!(text.len() <= limits::OUTBOUND_MESSAGE, "no message exceeds the relay's limit");

@@ -75,7 +75,7 @@ impl World<'_> {
                 self.authenticate(socket, known);
             }
             Up::Ping(id) => self.send_down(socket, Down::Text(envelope("system", "pong", &id, "{}"))),
-            Up::Status(_) | Up::Workspace => {}
+            Up::Status(_) | Up::Workspace | Up::Check => {}
             Up::Reply { request, .. } => self.conclude(request),
             Up::Attach => self.attach(socket),
             Up::Detach => state.gateway.stop(),

@@ -24,6 +24,7 @@ pub(super) enum Up {
     Ping(String),
     Status(Vec<String>),
     Workspace,
+    Check,
     Reply { request: usize, error: Option<String> },
     Attach,
     Detach,
@@ -62,6 +63,7 @@ impl Up {
             ("desktop", "desktop.response") => {
                 Self::Reply { request: number(payload.request_id), error: payload.error }
             }
+            ("terminal", "terminal.check") => Self::Check,
             ("tui", "tui.attach") => Self::Attach,
             ("tui", "tui.detach") => Self::Detach,
             ("tui", "tui.rpc.request") => Self::Rpc {
