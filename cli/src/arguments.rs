@@ -42,6 +42,9 @@ pub(crate) struct Options {
     /// A session token to use in place of the stored one [env: HERMES_RELAY_TOKEN]
     #[arg(long, global = true)]
     pub(crate) token: Option<String>,
+    /// Pair with this invite first; - reads it from standard input [env: HERMES_RELAY_PAIR_QR]
+    #[arg(long, global = true, value_name = "INVITE")]
+    pub(crate) pair_qr: Option<String>,
     /// Serve no tools
     #[arg(long, global = true)]
     pub(crate) no_tools: bool,

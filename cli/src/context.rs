@@ -13,6 +13,7 @@ use serde_json::Value;
 
 use crate::arguments::Options;
 use crate::failure::{Failure, Result, trying};
+use crate::invitation;
 use crate::terminal::{Style, Terminal, variable};
 
 const TRIES: usize = 3;
@@ -29,6 +30,8 @@ impl Context {
     pub(crate) fn new(mut options: Options, terminal: Terminal) -> Result<Self> {
         options.remote = options.remote.or_else(|| variable("HERMES_RELAY_URL"));
         options.token = options.token.or_else(|| variable("HERMES_RELAY_TOKEN"));
+        // Read at once, or a chat would take the invite on standard input for its prompt.
+        options.pair_qr = options.pair_qr.map(|given| invitation::or_stdin(given, terminal)).transpose()?;
         Ok(Self { app: App::from_env()?, options, terminal })
     }
 
@@ -51,7 +54,7 @@ impl Context {
 
     /// That host, with `--token` or its stored one.
     pub(crate) fn pairing(&self) -> Result<Pairing> {
-        Ok(self.app.pairing(&self.host()?, self.token())?)
+        self.cleared(self.app.pairing(&self.host()?, self.token())?)
     }
 
     /// Like [`host`](Self::host), but asks where that leaves it open.
@@ -97,14 +100,16 @@ impl Context {
             self.terminal.err.paint(Style::Caution, "Let this host use tools on this machine?"),
             text::line(url.as_str()),
         ));
-        let agreed = self
-            .terminal
-            .ask("Type yes to agree: ")?
-            .is_some_and(|answer| answer.eq_ignore_ascii_case("yes"));
+        let agreed = self.agrees()?;
         if agreed {
             self.app.consent(url)?;
         }
         Ok(agreed)
+    }
+
+    /// Whether the user types yes.
+    pub(crate) fn agrees(&self) -> Result<bool> {
+        Ok(self.terminal.ask("Type yes to agree: ")?.is_some_and(|answer| answer.eq_ignore_ascii_case("yes")))
     }
 
     /// Refuses `change` unless `--yes` was given.

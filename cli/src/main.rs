@@ -5,6 +5,7 @@ mod arguments;
 mod commands;
 mod context;
 mod failure;
+mod invitation;
 mod logo;
 mod review;
 mod screen;

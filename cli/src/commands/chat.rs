@@ -115,24 +115,32 @@ fn prompt(words: &[String]) -> Result<Option<String>> {
 }
 
 pub(super) fn sign_in(context: &Context, code: Option<String>) -> Result<Pairing> {
+    if context.token().is_none()
+        && let Some(invite) = context.invite()?
+    {
+        return Ok(context.app.pairing(&context.accept(invite, true)?.0.url, None)?);
+    }
     let (app, terminal, url) = (&context.app, context.terminal, context.host_or_ask()?);
-    let credential = match (context.token(), context.code(code)?, app.store().session(&url)?) {
-        (Some(token), _, Some(_)) => return Ok(app.pairing(&url, Some(token))?),
-        (Some(token), _, None) => Credential::Token(token),
-        (None, Some(code), _) => Credential::Code(code),
-        (None, None, None) => Credential::Code(context.ask_for_code(&url)?),
-        (None, None, Some(session)) => {
-            if terminal.is_interactive() && session.expires_at.is_some_and(|at| at - ages::now() < 3600.0) {
-                let expiry = ages::expiry(session.expires_at);
-                terminal.tell(
-                    &terminal.warning(&format!(
+    let credential =
+        match (context.token(), context.code(code)?, app.store().session(&url)?) {
+            (Some(token), _, Some(_)) => return context.cleared(app.pairing(&url, Some(token))?),
+            (Some(token), _, None) => Credential::Token(token),
+            (None, Some(code), _) => Credential::Code(code),
+            (None, None, None) => Credential::Code(context.ask_for_code(&url)?),
+            (None, None, Some(session)) => {
+                let ends_soon = session.expires_at.is_some_and(|at| at - ages::now() < 3600.0);
+                if terminal.is_interactive()
+                    && ends_soon
+                    && !matches!(app.store().refresh_token(&session), Ok(Some(_)))
+                {
+                    let expiry = ages::expiry(session.expires_at);
+                    terminal.tell(&terminal.warning(&format!(
                         "this pairing's expiry: {expiry}. Renew it with: hermes-relay pair"
-                    )),
-                );
+                    )));
+                }
+                return context.cleared(app.pairing(&url, None)?);
             }
-            return Ok(app.pairing(&url, None)?);
-        }
-    };
+        };
     app.pair(&url, credential)?;
     Ok(app.pairing(&url, None)?)
 }

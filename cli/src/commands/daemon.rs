@@ -109,6 +109,7 @@ fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
     let named = context.options.remote.as_deref().map(|url| context.named_host(url)).transpose()?;
     let outcome = match app.choose_host(named).and_then(|url| app.pairing(&url, context.token())) {
         Ok(pairing) => {
+            let pairing = context.cleared(pairing)?;
             let mut attending = None;
             daemon.run(app, &pairing, options, &mut |line| {
                 if line.event == "authed" && terminal.is_interactive() {
@@ -144,11 +145,16 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let served =
         app.store().daemon_status().ok().flatten().filter(|_| replace && context.options.remote.is_none());
     let url = match served.filter(DaemonStatus::is_alive) {
-        Some(status) => context.named_host(&status.url)?,
+        Some(status) => context.named_host(status.configured_url.as_ref().unwrap_or(&status.url))?,
         None => context.host()?,
     };
     let mut daemon = Command::new(std::env::current_exe().map_err(trying("find this program"))?);
-    daemon.args(["daemon", "--log-to-file", "--remote", url.as_str()]);
+    context.cleared(app.pairing(&url, context.token())?)?;
+    daemon.args(["daemon", "--log-to-file"]);
+    // With a token, naming the address would say that the user had chosen it for that token.
+    if context.options.remote.is_some() || context.token().is_none() || replace {
+        daemon.args(["--remote", url.as_str()]);
+    }
     let flags = [
         (context.options.no_tools, "--no-tools"),
         (arguments.allow_tools, "--allow-tools"),
@@ -158,8 +164,11 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let status = app.start_daemon(&url, context.token().as_ref(), daemon, replace)?;
     let (pid, tools) = (status.owner.pid, status.advertised_tools.unwrap_or_default());
     context.done(
-        &json!({ "ok": true, "pid": pid, "url": url.as_str(), "advertised_tools": tools }),
-        &format!("The daemon (pid {pid}) is connected to {url}, with {tools} tools advertised"),
+        &json!({ "ok": true, "pid": pid, "url": url.as_str(), "advertised_tools": tools, "state": status.state.stored_name() }),
+        &match status.last_error {
+            Some(why) => format!("The daemon (pid {pid}) is running, and waits to connect: {why}"),
+            None => format!("The daemon (pid {pid}) is connected to {}, with {tools} tools advertised", status.url),
+        },
     )
 }
 

@@ -5,6 +5,7 @@ use hermes_relay_core::access::{Access, Capability, Level, Preset};
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
+use super::routes;
 use super::status::NOTHING_PAIRED;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -36,6 +37,12 @@ pub(crate) enum HostsAction {
         #[arg(required = true)]
         name: Vec<String>,
     },
+    /// Try each of a host's routes
+    Test,
+    /// Accept a host's new TLS key, after seeing it
+    Repin,
+    /// Let a host's unencrypted routes be used on this network
+    TrustNetwork,
     /// Remove a host's pairing and policy from this machine (needs --yes)
     Forget { url: String },
 }
@@ -44,6 +51,9 @@ pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
     let app = &context.app;
     match action.unwrap_or(HostsAction::List) {
         HostsAction::List => list(context),
+        HostsAction::Test => routes::test(context),
+        HostsAction::Repin => routes::repin(context),
+        HostsAction::TrustNetwork => routes::trust_network(context),
         HostsAction::Select { url } => {
             let host = app.select(&context.named_host(&url)?)?;
             context.done(&json!({ "ok": true, "active_url": host.as_str() }), &format!("Selected {host}"))

@@ -9,6 +9,7 @@ mod hosts;
 mod manual;
 mod pair;
 mod plugins;
+mod routes;
 mod sessions;
 mod shell;
 mod status;
@@ -24,8 +25,8 @@ use crate::failure::Result;
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Pair with a relay
-    #[command(after_help = "`hermes pair` on the relay's host makes a code.\n\n\
-        Example:\n  hermes-relay pair ABC123 --remote ws://host:8767")]
+    #[command(after_help = "`hermes pair` on the relay's host makes an invite and a code.\n\n\
+        Examples:\n  hermes-relay pair 'hermes-relay://pair?payload=...'\n  hermes-relay pair ABC123 --remote ws://host:8767")]
     Pair(pair::Pair),
     /// Open the agent's own interface, in tmux on the relay's host (the default)
     #[command(

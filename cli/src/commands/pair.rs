@@ -1,19 +1,30 @@
 use clap::Args;
 use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::invite::Invite;
+use hermes_relay_core::routes::Route;
 use hermes_relay_core::secret::Credential;
+use hermes_relay_store::Session;
 use serde_json::json;
 
+use super::routes::security;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+use crate::invitation::{describe, or_stdin};
+
+/// Text longer than this is no mistyped code.
+const LONGEST_CODE: usize = 20;
 
 #[derive(Args)]
 pub(crate) struct Pair {
-    /// The six-character code [env: HERMES_RELAY_CODE]
-    #[arg(value_name = "CODE")]
+    /// An invite, - to read one from standard input, or a six-character code [env: HERMES_RELAY_CODE]
+    #[arg(value_name = "INVITE|CODE")]
     positional_code: Option<String>,
     /// The code, as an option
     #[arg(long, conflicts_with = "positional_code")]
     code: Option<String>,
+    /// Keep the invite's order of routes, and do not put encrypted ones first
+    #[arg(long)]
+    prefer_direct: bool,
     /// Ask now whether chats may serve tools to this host
     #[arg(long)]
     grant_tools: bool,
@@ -24,20 +35,26 @@ pub(crate) struct Pair {
 
 pub(super) fn run(context: &Context, arguments: Pair) -> Result {
     let Context { app, terminal, .. } = context;
-    let code = context.code(arguments.positional_code.or(arguments.code))?;
-    let url = match &context.options.remote {
-        Some(url) => RelayUrl::for_pairing(url).map_err(Failure::usage)?,
-        None => context.host_or_ask()?,
-    };
-    let code = code.map_or_else(|| context.ask_for_code(&url), Ok)?;
-    let session = app.pair(&url, Credential::Code(code))?;
+    let (session, route) =
+        match (arguments.positional_code.or(arguments.code), context.options.pair_qr.is_some()) {
+            (Some(_), true) => return Err(Failure::usage("give an invite or a code, and not both")),
+            (Some(text), _) if text == "-" || text.len() > LONGEST_CODE => {
+                let invite = Invite::parse(&or_stdin(text, *terminal)?).map_err(Failure::new)?;
+                context.accept(invite, !arguments.prefer_direct)?
+            }
+            (None, _) if let Some(invite) = context.invite()? => {
+                context.accept(invite, !arguments.prefer_direct)?
+            }
+            (code, _) => with_code(context, code)?,
+        };
     let (host, access) = (&session.url, app.store().access(&session.url).access);
     let version = session.server_version.as_deref().unwrap_or("unknown");
-    let security = if url.is_tls() { "encrypted, with its key pinned" } else { "not encrypted" };
+    let security = if route.url.is_tls() { "encrypted, with its key pinned" } else { security(&route) };
     context.done(
-        &json!({ "ok": true, "url": host.as_str(), "server_version": session.server_version, "access_mode": access.stored_name() }),
+        &json!({ "ok": true, "url": host.as_str(), "route": route.role, "server_version": session.server_version, "access_mode": access.stored_name() }),
         &format!(
-            "Paired. Token stored in ~/.hermes/remote-sessions.json\n  Server  {version}\n  Relay   {host} ({security})\n  Access  {}",
+            "Paired. Token stored in ~/.hermes/remote-sessions.json\n  Server  {version}\n  Relay   {host} ({security})\n  Route   {}\n  Access  {}",
+            describe(&route),
             access.title()
         ),
     )?;
@@ -50,4 +67,16 @@ pub(super) fn run(context: &Context, arguments: Pair) -> Result {
             .tell(&terminal.warning("--grant-tools needs a terminal to ask on; --auto-grant-tools does not"));
     }
     Ok(())
+}
+
+fn with_code(context: &Context, code: Option<String>) -> Result<(Session, Route)> {
+    let code = context.code(code)?;
+    let url = match &context.options.remote {
+        Some(url) => RelayUrl::for_pairing(url).map_err(Failure::usage)?,
+        None => context.host_or_ask()?,
+    };
+    let code = code.map_or_else(|| context.ask_for_code(&url), Ok)?;
+    let session = context.app.pair(&url, Credential::Code(code))?;
+    let route = session.route(&url).unwrap_or_else(|_| url.into());
+    Ok((session, route))
 }
