@@ -108,7 +108,8 @@ enum Phase {
     },
     Killing {
         deadline: Time,
-        existed: bool,
+        /// What to report once the relay has confirmed it.
+        outcome: Result<Ending, TerminalError>,
     },
     Detaching {
         deadline: Time,
@@ -183,7 +184,7 @@ impl Terminal {
             match key {
                 Key::Text(text) => self.type_text(now, &text),
                 Key::Detach => self.detach(now),
-                Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now, true),
+                Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now, Ok(Ending::Killed)),
                 Key::Kill => self.events.push_back(TerminalEvent::KeysDropped),
                 Key::Chord(chord) => self.events.push_back(TerminalEvent::Chord(chord)),
             }
@@ -301,9 +302,12 @@ impl Terminal {
             // Relay 1.9.0 fails to list while any session is detached. tmux takes a prefix for a name
             // only when no session has that name, and attaching sees to it that one has.
             (Phase::Listing { .. }, Message::Error(_)) if self.goal == Goal::Kill => self.attach(now),
-            (&mut Phase::Aiming { existed, .. }, Message::Output(_)) => self.kill(now, existed),
-            (Phase::Killing { existed: true, .. }, Message::Detached(_)) => self.end(Ok(Ending::Killed)),
-            (Phase::Killing { .. }, Message::Detached(_)) => self.end(Err(self.no_such_session())),
+            (Phase::Aiming { existed: true, .. }, Message::Output(_)) => self.kill(now, Ok(Ending::Gone)),
+            (Phase::Aiming { .. }, Message::Output(_)) => self.kill(now, Err(self.no_such_session())),
+            (Phase::Killing { outcome, .. }, Message::Detached(_)) => {
+                let outcome = outcome.clone();
+                self.end(outcome);
+            }
             // The relay ignores a detach that overtakes its attach.
             (Phase::Detaching { .. }, Message::Attached(_)) => self.send_named("terminal.detach", json!({})),
             (Phase::Detaching { .. }, Message::Detached(_)) => self.end(Ok(Ending::Detached)),
@@ -340,7 +344,7 @@ impl Terminal {
             sessions.sort_by(|a, b| a.name.cmp(&b.name));
             self.end(Ok(Ending::Listed(sessions)));
         } else if sessions.iter().any(|session| session.name == self.name.as_str()) {
-            self.kill(now, true);
+            self.kill(now, Ok(Ending::Killed));
         } else {
             self.end(Err(self.no_such_session()));
         }
@@ -351,9 +355,9 @@ impl Terminal {
         self.phase = Phase::Attaching { deadline: now + ANSWER, size: self.size };
     }
 
-    fn kill(&mut self, now: Time, existed: bool) {
+    fn kill(&mut self, now: Time, outcome: Result<Ending, TerminalError>) {
         self.send_named("terminal.kill", json!({}));
-        self.phase = Phase::Killing { deadline: now + CONFIRM, existed };
+        self.phase = Phase::Killing { deadline: now + CONFIRM, outcome };
     }
 
     fn flush(&mut self, now: Time) {

@@ -276,7 +276,7 @@ fn with_no_listing_a_kill_waits_until_tmux_has_that_very_name() {
     desk.relay_says("terminal.output", json!({ "data": "$ " }));
     desk.relay_says("terminal.detached", json!({ "reason": "pty closed" }));
     assert_eq!(desk.kinds(), ["list", "attach", "kill"]);
-    assert_eq!(desk.events, [TerminalEvent::Ended(Ok(Ending::Killed))]);
+    assert_eq!(desk.events, [TerminalEvent::Ended(Ok(Ending::Gone))]);
 }
 
 #[test]
