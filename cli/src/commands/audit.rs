@@ -28,6 +28,7 @@ pub(crate) struct Audit {
 #[derive(Subcommand)]
 pub(crate) enum AuditAction {
     /// Show or set whether the agent's screenshots are kept (a change needs --yes)
+    #[command(after_help = "Example:\n  hermes-relay audit screenshots on --days 1 --yes")]
     Screenshots {
         /// on or off
         keep: Option<String>,

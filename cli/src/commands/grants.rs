@@ -24,13 +24,23 @@ pub(crate) struct Grants {
 #[derive(Subcommand)]
 pub(crate) enum GrantsAction {
     /// Show each request, and ask nothing
+    #[command(after_help = "Example:\n  hermes-relay grants list --json")]
     List,
     /// Ask about each request in turn (the default at a terminal)
+    #[command(after_help = "Example:\n  hermes-relay grants review")]
     Review,
     /// Approve a request, once
-    Approve { id: String },
+    #[command(after_help = "Example:\n  hermes-relay grants approve ID")]
+    Approve {
+        /// Its id, as `grants list` shows it
+        id: String,
+    },
     /// Reject a request
-    Reject { id: String },
+    #[command(after_help = "Example:\n  hermes-relay grants reject ID --reason \"not on main\"")]
+    Reject {
+        /// Its id, as `grants list` shows it
+        id: String,
+    },
 }
 
 pub(super) fn run(context: &Context, Grants { reason, action }: Grants) -> Result {

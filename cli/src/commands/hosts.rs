@@ -16,15 +16,22 @@ const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: i
 #[derive(Subcommand)]
 pub(crate) enum HostsAction {
     /// List them (the default)
+    #[command(after_help = "Example:\n  hermes-relay hosts list --json")]
     List,
     /// Choose the host to use when --remote is not given
-    Select { url: String },
+    #[command(after_help = "Example:\n  hermes-relay hosts select ws://host:8767")]
+    Select {
+        /// Its address
+        url: String,
+    },
     /// Set all that a host may do
+    #[command(after_help = "Example:\n  hermes-relay hosts access standard --remote ws://host:8767")]
     Access {
         /// restricted, ask-every-time, standard, or full-access (needs --yes)
         mode: String,
     },
     /// Set one capability
+    #[command(after_help = "Example:\n  hermes-relay hosts capability commands ask")]
     Capability {
         /// commands, files, screen-input or usb
         name: String,
@@ -32,19 +39,29 @@ pub(crate) enum HostsAction {
         mode: String,
     },
     /// Give a host a name on this machine
+    #[command(after_help = "Example:\n  hermes-relay hosts rename ws://host:8767 Home server")]
     Rename {
+        /// Its address
         url: String,
+        /// The name, of up to 64 characters
         #[arg(required = true)]
         name: Vec<String>,
     },
     /// Try each of a host's routes
+    #[command(after_help = "Example:\n  hermes-relay hosts test")]
     Test,
     /// Accept a host's new TLS key, after seeing it
+    #[command(after_help = "Example:\n  hermes-relay hosts repin --remote wss://host:8767")]
     Repin,
     /// Let a host's unencrypted routes be used on this network
+    #[command(after_help = "Example:\n  hermes-relay hosts trust-network")]
     TrustNetwork,
     /// Remove a host's pairing and policy from this machine (needs --yes)
-    Forget { url: String },
+    #[command(after_help = "Example:\n  hermes-relay hosts forget ws://host:8767 --yes")]
+    Forget {
+        /// Its address
+        url: String,
+    },
 }
 
 pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
