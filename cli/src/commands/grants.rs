@@ -77,7 +77,7 @@ fn review_each(context: &Context, pending: &[Pending]) -> Result {
         if let Some(given) = review::ask(context.terminal, Reviewer::User, &one.question, &never)?
             && let Err(failure) = answer(context, one, given)
         {
-            failure.report(context.terminal);
+            let _ = failure.report(context.terminal);
             outcome = Err(Failure::status(1));
         }
     }

@@ -27,7 +27,8 @@ pub(crate) fn shell(name: &str, start: Option<&str>) -> Task {
 
 impl Desk {
     pub(crate) fn connected(task: Task) -> Self {
-        let now = Time { monotonic: Instant::now(), wall: SystemTime::now() };
+        #[expect(clippy::disallowed_methods, reason = "an Instant can come only from the clock")]
+        let now = Time { monotonic: Instant::now(), wall: SystemTime::UNIX_EPOCH };
         let mut desk = Self { terminal: Terminal::new(task), now, sent: Vec::new(), events: Vec::new() };
         desk.act(Terminal::handle_connected);
         desk

@@ -154,7 +154,10 @@ impl Member {
             let heard = self.join();
             // This process's own service knows best why it ended, also if that was before it could be joined.
             let ending = match own {
-                Some(ended) => Some(self.await_own(&ended)?).filter(|_| heard.is_ok()),
+                Some(ended) => {
+                    let own = self.await_own(&ended)?;
+                    heard.is_ok().then_some(own)
+                }
                 None => None,
             };
             match (ending, heard?) {

@@ -91,7 +91,8 @@ impl CachedMachine {
     /// The survey's result, if every question in it could be answered without waiting.
     pub(crate) fn answer(survey: &Survey) -> Option<Done> {
         let machine = Self::default();
-        Some(survey.run(&machine)).filter(|_| !machine.missed.get())
+        let surveyed = survey.run(&machine);
+        (!machine.missed.get()).then_some(surveyed)
     }
 
     fn miss<T>(&self) -> Result<T, ToolError> {

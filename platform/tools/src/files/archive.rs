@@ -201,7 +201,7 @@ fn zip_time(item: &ZipFile<'_, impl Read>, zone: &TimeZone) -> Option<SystemTime
         ExtraField::ExtendedTimestamp(times) => unix_time(times.mod_time()?.into()),
         _ => None,
     });
-    exact.or_else(|| Some(zone.to_timestamp(item.last_modified()?.try_into().ok()?).ok()?.into()))
+    exact.or_else(|| zone.to_timestamp(item.last_modified()?.try_into().ok()?).ok()?.try_into().ok())
 }
 
 fn unix_time(seconds: u64) -> Option<SystemTime> {
