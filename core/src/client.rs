@@ -1,8 +1,11 @@
+use std::collections::VecDeque;
 use std::time::Instant;
 
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::Time;
+use crate::channel::{Channel, Envelope};
 use crate::chat::{Chat, ChatEvent, Conversation, PromptError};
 use crate::connection::{Connection, ConnectionEvent, Failure, Need, SocketId, Target, Transmit};
 use crate::device::Device;
@@ -48,6 +51,8 @@ pub enum Event {
     Tools(ToolEvent),
     /// The terminal has news.
     Terminal(TerminalEvent),
+    /// A message has come on a channel that the client only [carries](Client::carry).
+    Envelope(Envelope),
 }
 
 /// A connection, a conversation, a terminal and a tool router, as one state machine.
@@ -70,9 +75,19 @@ pub struct Client {
     chat: Chat,
     router: Option<Router>,
     terminal: Option<Terminal>,
+    carried: Carried,
     /// The socket that the chat and the router believe to be up.
     socket: Option<SocketId>,
     now: Time,
+}
+
+/// The traffic of machines that run outside the client.
+#[derive(Default)]
+struct Carried {
+    channels: Vec<Channel>,
+    in_use: bool,
+    inbox: VecDeque<Envelope>,
+    outbox: VecDeque<Bytes>,
 }
 
 impl Client {
@@ -88,6 +103,7 @@ impl Client {
             connection,
             chat: Chat::new(conversation),
             terminal: None,
+            carried: Carried::default(),
             socket: None,
             now,
         }
@@ -117,9 +133,31 @@ impl Client {
         self.terminal.as_mut()
     }
 
+    /// The conversation, for its questions, requests and attachments.
+    pub fn chat(&mut self) -> &mut Chat {
+        &mut self.chat
+    }
+
+    /// From now on, hands over the messages of `channel` as [`Event::Envelope`], and does not read them.
+    pub fn carry(&mut self, channel: Channel) {
+        if !self.carried.channels.contains(&channel) {
+            self.carried.channels.push(channel);
+        }
+    }
+
+    /// Says whether a carried channel is in use. While one is, the socket is not given up for a better route.
+    pub fn set_in_use(&mut self, in_use: bool) {
+        self.carried.in_use = in_use;
+    }
+
+    /// Sends a message of a carried channel. With no socket it is dropped, never kept for the next.
+    pub fn send(&mut self, message: Bytes) {
+        self.carried.outbox.extend(self.socket.map(|_| message));
+    }
+
     /// Starts a turn. The prompt waits until the connection and the agent are ready.
     pub fn submit(&mut self, now: Time, prompt: impl Into<String>) -> Result<(), PromptError> {
-        self.chat.submit(now, prompt.into())?;
+        self.chat.submit(now, Into::<String>::into(prompt))?;
         self.settle(now);
         Ok(())
     }
@@ -159,6 +197,15 @@ impl Client {
     /// A text message has arrived. Junk and unknown types are ignored.
     pub fn handle_text(&mut self, now: Time, socket: SocketId, text: &str) {
         self.connection.handle_alive(now, socket);
+        if let Some(envelope) =
+            Envelope::pick(text, &self.carried.channels).filter(|_| self.socket == Some(socket))
+        {
+            let is_shared = envelope.channel.is_none();
+            self.carried.inbox.push_back(envelope);
+            if !is_shared {
+                return self.settle(now);
+            }
+        }
         match (Inbound::parse(text), &mut self.router) {
             (Some(Inbound::System(message)), _) => {
                 if let System::Pong { id } = &message {
@@ -254,6 +301,7 @@ impl Client {
         }
         (self.router.as_mut().and_then(Router::poll_event).map(Event::Tools))
             .or_else(|| self.chat.poll_event().map(Event::Chat))
+            .or_else(|| self.carried.inbox.pop_front().map(Event::Envelope))
             .or_else(|| self.terminal.as_mut()?.poll_event().map(Event::Terminal))
             .or_else(|| self.connection.poll_event().map(Event::Connection))
     }
@@ -288,12 +336,13 @@ impl Client {
     }
 
     /// Tools go first: a gateway offers only those that were advertised when it started.
-    fn next_text(&mut self) -> Option<bytes::Bytes> {
+    fn next_text(&mut self) -> Option<Bytes> {
         self.router
             .as_mut()
             .and_then(Router::poll_transmit)
             .or_else(|| self.chat.poll_transmit())
             .or_else(|| self.terminal.as_mut()?.poll_transmit())
+            .or_else(|| self.carried.outbox.pop_front())
     }
 
     /// Queues all that is waiting, ahead of a close.
@@ -309,6 +358,7 @@ impl Client {
         self.router.as_ref().is_none_or(Router::is_idle)
             && self.chat.deadlines().next().is_none()
             && self.terminal.is_none()
+            && !self.carried.in_use
     }
 
     /// Tells the chat and the router what has become of the connection.
@@ -321,6 +371,7 @@ impl Client {
         let online = self.connection.online();
         if self.socket != online {
             self.socket = online;
+            (self.carried.inbox, self.carried.outbox) = Default::default();
             let router = self.router.as_mut();
             if online.is_some() {
                 router.into_iter().for_each(|router| router.handle_connected(now));

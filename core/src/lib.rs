@@ -104,6 +104,7 @@
 
 pub mod access;
 pub mod audit;
+pub mod channel;
 pub mod chat;
 mod client;
 pub mod connection;

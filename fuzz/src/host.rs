@@ -209,7 +209,7 @@ impl Host {
                 assert!(preview.chars().count() <= 2000);
                 assert!(!preview.contains(|c: char| c.is_control() && !"\n\t".contains(c)));
             }
-            Event::Tools(_) | Event::Terminal(_) => {}
+            Event::Tools(_) | Event::Terminal(_) | Event::Envelope(_) => {}
         }
     }
 

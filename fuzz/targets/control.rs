@@ -44,6 +44,7 @@ libfuzzer_sys::fuzz_target!(|script: &str| {
             matches!(&request, Request::Hello { version: control::VERSION, secret, .. } if secret == SECRET);
         let is_stranger = !knows_secret && admitted.insert(front);
         admitted.insert(front);
+        let is_answered = is_stranger || !matches!(request, Request::Send(_));
         let before = state(&mut host);
         service.handle_request(now, &mut host.client, front, request);
         host.settle_with(|client, event| service.handle_event(now, client, event));
@@ -64,7 +65,7 @@ libfuzzer_sys::fuzz_target!(|script: &str| {
                 Output::Reload | Output::Ended(_) => {}
             }
         }
-        assert_eq!(answers, 1, "each request has one answer");
+        assert_eq!(answers, usize::from(is_answered), "each request but a message has one answer");
         assert!(host.approved <= 1 && host.replies().count() <= 1);
     }
 });

@@ -1,5 +1,8 @@
 use std::time::Duration;
 
+use serde_json::Value;
+
+use super::{AgentQuestion, AskId, Commanded, RequestError, RequestId};
 use crate::connection::Failure;
 
 /// What happens in a conversation. All text is the server's: filter it with [`text`](crate::text) before showing it.
@@ -12,6 +15,17 @@ pub enum ChatEvent {
         /// The model that answers.
         model: Option<String>,
     },
+    /// The conversation asked for with [`Chat::open`](super::Chat::open) could not be opened, or opened again.
+    NotOpened(TurnError),
+    /// Where that conversation had got to, if it is a stored one.
+    Resumed {
+        /// Its last prompt.
+        prompt: Option<String>,
+        /// The reply to that.
+        reply: Option<String>,
+    },
+    /// The agent has begun a turn by itself in that conversation.
+    Unprompted,
     /// The next piece of the reply.
     Text(String),
     /// The next piece of the agent's reasoning.
@@ -32,6 +46,24 @@ pub enum ChatEvent {
         /// A summary of its result, or its error.
         outcome: Result<String, String>,
     },
+    /// What a tool has changed on the server, as a unified diff. It may hold colour codes.
+    Diff(String),
+    /// The agent has made something.
+    Artifact {
+        /// What it is called.
+        title: String,
+        /// Its URL, or its path on the server.
+        place: Option<String>,
+    },
+    /// The agent waits for [`Chat::respond`](super::Chat::respond). Only with
+    /// [`Conversation::questions`](super::Conversation::questions).
+    Asked(AgentQuestion),
+    /// That question no longer takes an answer.
+    Withdrawn(AskId),
+    /// The result of a [`Chat::request`](super::Chat::request). Every request gets exactly one.
+    Answered(RequestId, Result<Value, RequestError>),
+    /// The result of a [`Chat::command`](super::Chat::command). Every command gets exactly one.
+    Commanded(Result<Commanded, RequestError>),
     /// A gateway event, as one line of JSON: `{"type", "session_id"?, "payload"?}`.
     ///
     /// Only with [`Conversation::json`](super::Conversation::json), and then in place of the text, reasoning and tool events.
@@ -59,6 +91,9 @@ pub enum TurnError {
     /// There was no connection to send the prompt on.
     #[error("the prompt was not sent, as there is no connection")]
     NotSent,
+    /// The gateway refused the attachment with this name, for this reason.
+    #[error("{0} could not be attached, so the prompt was not sent: {1}")]
+    NotAttached(String, String),
     /// The connection ended during the turn, for this reason if it was not asked to.
     #[error("the turn was cut off{}", .0.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default())]
     CutOff(Option<Failure>),
@@ -68,6 +103,14 @@ pub enum TurnError {
          the reply may be incomplete"
     )]
     Stalled,
+    /// The same happened to the message that resumes the conversation, which holds all of its text.
+    #[error(
+        "the conversation cannot be resumed through this relay, which forwards no more than 64 KiB of it"
+    )]
+    TooLong,
+    /// The relay refused a turn on its `chat` channel, in these words, before any of it came.
+    #[error("this relay cannot provide typed chat: {0}")]
+    NoTypedStream(String),
     /// The agent said nothing for this long.
     #[error("the agent said nothing for {} s", .0.as_secs())]
     TimedOut(Duration),
@@ -84,4 +127,7 @@ pub enum PromptError {
         "the prompt is larger than the 4 MiB that a relay accepts; let the agent read it from a file instead"
     )]
     TooLarge,
+    /// The typed stream has no way to send one.
+    #[error("typed chat takes no attachments")]
+    NoAttachments,
 }

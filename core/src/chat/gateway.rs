@@ -1,21 +1,18 @@
 //! What each of the gateway's events and responses means for the turn.
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use super::{Chat, ChatEvent, ConversationId, Gateway, LiveId, Turn, TurnError};
+use super::opening::Gateway;
+use super::requests::Refusal;
+use super::{Chat, ChatEvent, ConversationId, Following, Running, Turn, TurnError};
 use crate::wire::{GatewayEvent, Rpc, Text};
 use crate::{Time, text};
 
-/// The agent's questions: the event, the method that answers it, the answer's field, and what was asked for.
-const QUESTIONS: [(&str, &str, &str, &str); 4] = [
-    ("clarify.request", "clarify.respond", "answer", "an answer"),
-    ("sudo.request", "sudo.respond", "password", "the server's sudo password"),
-    ("secret.request", "secret.respond", "value", "a secret"),
-    ("terminal.read.request", "terminal.read.respond", "text", "the terminal's contents"),
-];
+/// The bytes of a delta's payload that are not its text.
+const DELTA_WRAPPING: usize = r#"{"text": ""}"#.len();
 
 #[derive(Default, Deserialize)]
 struct Said<'a> {
@@ -29,62 +26,82 @@ struct Said<'a> {
 
 impl Chat {
     pub(super) fn handle_event(&mut self, now: Time, event: &GatewayEvent<'_>) {
-        let ours = match (&self.gateway, &event.session_id) {
+        let named = event.session_id.as_ref().map(|id| &*id.0);
+        let ours = match (&self.gateway, named) {
             (Gateway::Detached, _) => false,
-            // A gateway that is starting has no conversation, so this is the last of the one before it.
-            (Gateway::Starting { .. }, Some(named)) => named.0.is_empty(),
-            (Gateway::Ready(live), Some(named)) => named.0.is_empty() || live.0 == named.0,
-            _ => true,
+            (Gateway::Starting { .. }, _) if event.kind == "gateway.ready" => true,
+            // With no conversation open, this is from an earlier gateway or an earlier user of this one.
+            (_, Some(named)) => named.is_empty() || named == self.live_id(),
+            (_, None) => true,
         };
         if !ours {
             return;
         }
         if self.settings.json {
-            self.events.push_back(ChatEvent::Json(json_line(event)));
+            self.events.push_back(ChatEvent::Json(json_line(&event.kind, named, event.payload)));
         }
-        match (&*event.kind, &self.gateway, &self.turn) {
-            ("gateway.ready", Gateway::Starting { .. }, _) => self.open_conversation(now),
-            ("error", _, Turn::Queued { .. } | Turn::Running(_)) => {
-                self.end(Err(TurnError::Failed(string(&read(event.payload), "message"))));
+        match (&*event.kind, &mut self.gateway, &self.turn) {
+            ("gateway.ready", Gateway::Starting { .. }, _) => self.handle_gateway_ready(),
+            ("session.info", ..) => self.handle_info(&read(event.payload)),
+            (kind, Gateway::Ready(open), _) if open.earlier.is_some() => {
+                let ended = matches!(kind, "message.complete" | "error");
+                open.earlier.take_if(|earlier| {
+                    (earlier.heard, earlier.turns) = (now, earlier.turns - u8::from(ended));
+                    earlier.turns == 0
+                });
             }
+            ("error", _, Turn::Queued(_)) => {
+                self.withdraw_prompt(TurnError::Failed(string(&read(event.payload), "message")));
+            }
+            ("error", ..) => self.end(Err(TurnError::Failed(string(&read(event.payload), "message")))),
             (kind, _, Turn::Running(_)) => self.handle_turn_event(now, kind, event.payload),
+            ("message.start", Gateway::Ready(_), Turn::Idle) if self.following != Following::No => {
+                self.turn = Turn::Running(Running::new(now, None));
+                self.events.push_back(ChatEvent::Unprompted);
+            }
+            // A slash command can ask for a secret between turns.
+            (kind, Gateway::Ready(_), _) => self.handle_question_event(kind, &read(event.payload)),
             _ => {}
         }
     }
 
     pub(super) fn handle_rpc(&mut self, now: Time, rpc: Rpc<'_>) {
-        if rpc.method.is_some() {
-            let error = json!({ "code": -32601, "message": "this client answers no requests" });
-            return self.send(&json!({ "jsonrpc": "2.0", "id": rpc.id, "error": error }));
+        if let Some(method) = &rpc.method {
+            return self.handle_server_request(rpc.id, method, &read(rpc.params));
         }
-        let error = rpc.error.map(|error| error.message.0.into_owned());
-        match (&self.gateway, &self.turn, error) {
-            (Gateway::Opening { request, .. }, _, Some(error)) if rpc.id == *request => {
-                self.abandon_gateway(TurnError::Failed(error));
+        let Some(id) = rpc.id.as_u64() else { return };
+        let outcome = match rpc.error {
+            Some(error) => {
+                let code = error.code.and_then(|code| i64::deserialize(code).ok()).unwrap_or_default();
+                Err(Refusal { code, message: error.message.0.into_owned() })
             }
-            (Gateway::Opening { request, .. }, _, None) if rpc.id == *request => {
-                self.opened(now, read(rpc.result))
+            None => Ok(read(rpc.result)),
+        };
+        match (&self.gateway, &self.turn) {
+            (Gateway::Opening { request, .. }, _) if *request == id => {
+                self.handle_opened(now, outcome.map_err(|refusal| refusal.message));
             }
-            (_, Turn::Running(turn), Some(error)) if rpc.id == turn.request => {
-                self.end(Err(TurnError::Failed(error)))
-            }
-            // The server stores a conversation when it takes its first prompt, so only now can it be resumed.
-            (_, Turn::Running(turn), None) if rpc.id == turn.request => {
-                self.settings.resume = self.opened.clone().or(self.settings.resume.take());
-            }
-            _ => {}
+            (_, Turn::Queued(queued)) if queued.awaits(id) => self.handle_uploaded(now, outcome),
+            (Gateway::Ready(open), Turn::Running(turn)) if turn.request == Some(id) => match outcome {
+                // The server stores a conversation when it takes its first prompt, so only now can it be resumed.
+                Ok(_) => {
+                    let stored = open.conversation.stored.clone().map(ConversationId);
+                    self.settings.resume = stored.or(self.settings.resume.take());
+                }
+                Err(refusal) => self.end(Err(TurnError::Failed(refusal.message))),
+            },
+            _ => self.handle_answer(id, outcome),
         }
     }
 
-    fn opened(&mut self, now: Time, result: Opened) {
-        let Some(live) = result.session_id else {
-            return self.abandon_gateway(TurnError::Gateway("it opened a conversation with no id".into()));
-        };
-        self.gateway = Gateway::Ready(LiveId(live));
-        self.opened = result.stored_session_id.or(result.resumed).map(ConversationId);
-        let model = result.info.and_then(|info| info.model);
-        self.events.push_back(ChatEvent::Opened { conversation: self.opened.clone(), model });
-        self.advance(now);
+    /// Compressing a conversation gives it a new stored id.
+    fn handle_info(&mut self, info: &Value) {
+        if let (Gateway::Ready(open), Some(stored)) = (&mut self.gateway, info["stored_session_id"].as_str())
+            && !stored.is_empty()
+        {
+            open.conversation.stored = Some(stored.into());
+            self.settings.resume.iter_mut().for_each(|resume| resume.0 = stored.into());
+        }
     }
 
     fn handle_turn_event(&mut self, now: Time, kind: &str, payload: Option<&RawValue>) {
@@ -92,6 +109,10 @@ impl Chat {
         turn.last_event = now;
         let said = || payload.and_then(|raw| Said::deserialize(raw).ok()).unwrap_or_default();
         let text = |said: Said<'_>| said.text.map(|text| text.0.into_owned()).filter(|text| !text.is_empty());
+        if kind == "message.delta" {
+            let size = payload.map_or(0, |raw| raw.get().len().saturating_sub(DELTA_WRAPPING));
+            *turn.streamed.get_or_insert(0) += size;
+        }
         let shown = match kind {
             "message.delta" if self.settings.json => None,
             "message.delta" => text(said()).inspect(|delta| turn.reply.streamed(delta)).map(ChatEvent::Text),
@@ -119,14 +140,24 @@ impl Chat {
             "status.update" | "notification.show" => text(said()).map(ChatEvent::Status),
             "tool.start" => {
                 turn.reply.end_message();
+                (turn.streamed, turn.tools_running) = (Some(0), turn.tools_running + 1);
                 let tool = read(payload);
                 Some(ChatEvent::ToolStarted {
                     name: string(&tool, "name"),
                     context: string(&tool, "context"),
                 })
             }
-            "tool.complete" => Some(tool_finished(&read(payload))),
-            _ => return self.decline(kind, payload),
+            "tool.complete" => {
+                turn.tools_running = turn.tools_running.saturating_sub(1);
+                if turn.tools_running == 0 {
+                    self.handle_tools_returned();
+                }
+                let tool: Value = read(payload);
+                let outcome = failure(&tool["result"]).map_or_else(|| Ok(string(&tool, "summary")), Err);
+                self.show(Some(ChatEvent::ToolFinished { name: string(&tool, "name"), outcome }));
+                tool["inline_diff"].as_str().map(|diff| ChatEvent::Diff(diff.into()))
+            }
+            _ => return self.handle_question_event(kind, &read(payload)),
         };
         self.show(shown);
     }
@@ -134,61 +165,30 @@ impl Chat {
     fn show(&mut self, event: Option<ChatEvent>) {
         self.events.extend(event.filter(|_| !self.settings.json));
     }
-
-    /// Says no to a question of the agent's, which would otherwise wait for minutes.
-    fn decline(&mut self, kind: &str, payload: Option<&RawValue>) {
-        let wanted = if kind == "approval.request" {
-            self.request("approval.respond", json!({ "session_id": self.live_id(), "choice": "deny" }));
-            format!("leave to run `{}` on the server", string(&read(payload), "command"))
-        } else if let Some(&(_, method, field, wanted)) = QUESTIONS.iter().find(|question| question.0 == kind)
-        {
-            let question: Value = read(payload);
-            self.request(method, json!({ "request_id": question["request_id"], field: "" }));
-            question["question"].as_str().map_or(wanted.into(), |asked| format!("{wanted} to \"{asked}\""))
-        } else {
-            return;
-        };
-        self.events.push_back(ChatEvent::Status(format!("declined: the agent asked for {wanted}")));
-    }
 }
 
-#[derive(Default, Deserialize)]
-struct Opened {
-    session_id: Option<String>,
-    stored_session_id: Option<String>,
-    resumed: Option<String>,
-    info: Option<Info>,
+/// The gateway has no field for failure, so it is looked for in the result, and in a desktop tool's within that.
+fn failure(result: &Value) -> Option<String> {
+    [result, &result["result"]].into_iter().find_map(|result| {
+        match (&result["error"], result["exit_code"].as_i64()) {
+            (Value::String(error), _) if !error.is_empty() => Some(error.clone()),
+            (_, Some(code)) if code != 0 => Some(format!("exit code {code}")),
+            _ => (result["ok"] == false || result["success"] == false).then(|| "failed".into()),
+        }
+    })
 }
 
-#[derive(Deserialize)]
-struct Info {
-    model: Option<String>,
-}
-
-fn tool_finished(tool: &Value) -> ChatEvent {
-    // The gateway has no field for failure, so it is looked for in the result.
-    let outcome = match tool["result"]["error"].as_str() {
-        Some(error) if !error.is_empty() => Err(error.into()),
-        _ => Ok(string(tool, "summary")),
-    };
-    ChatEvent::ToolFinished { name: string(tool, "name"), outcome }
-}
-
-fn json_line(event: &GatewayEvent<'_>) -> String {
-    #[derive(serde::Serialize)]
-    struct Line<'a> {
+pub(super) fn json_line(kind: &str, session_id: Option<&str>, payload: Option<impl Serialize>) -> String {
+    #[derive(Serialize)]
+    struct Line<'a, P> {
         #[serde(rename = "type")]
         kind: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         session_id: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
-        payload: Option<&'a RawValue>,
+        payload: Option<P>,
     }
-    let line = Line {
-        kind: &event.kind,
-        session_id: event.session_id.as_ref().map(|id| &*id.0),
-        payload: event.payload,
-    };
+    let line = Line { kind, session_id, payload };
     let line = serde_json::to_string(&line).expect("strings and raw JSON serialise");
     match text::json(&line) {
         std::borrow::Cow::Borrowed(_) => line,
@@ -196,7 +196,7 @@ fn json_line(event: &GatewayEvent<'_>) -> String {
     }
 }
 
-fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
+pub(super) fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {
     raw.and_then(|raw| T::deserialize(raw).ok()).unwrap_or_default()
 }
 

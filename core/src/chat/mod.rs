@@ -3,18 +3,34 @@
 //! ```text
 //! tui.attach → gateway.ready → session.create → prompt.submit → … → message.complete
 //! ```
+//!
+//! [`TypedChat`] holds one over the relay's `chat` channel instead.
 
 mod event;
 mod gateway;
+mod opening;
+mod prompt;
+mod questions;
 mod reply;
+mod requests;
+mod typed;
+mod watch;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 pub use event::{ChatEvent, ConversationId, PromptError, TurnError};
+pub use opening::Warm;
+use opening::{Gateway, Prepared};
+use prompt::Queued;
+pub use prompt::{ATTACHMENT_BYTES, Attachment, Prompt};
+pub use questions::{AgentQuestion, AskId, Asks, Query, Response, Scope};
 use reply::Reply;
+pub use requests::{Commanded, Listed, RequestError, RequestId};
 use serde_json::{Value, json};
+pub use typed::TypedChat;
+use watch::{Patience, Watch};
 
 use crate::connection::Failure;
 use crate::wire::{self, Inbound, System, Tui};
@@ -29,10 +45,8 @@ const CONNECTION_WAIT: Duration = Duration::from_secs(60);
 const SILENT_TURN: Duration = Duration::from_secs(600);
 /// An interrupt during the agent's start-up ends the turn with no event.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
-const PROBE_AFTER: Duration = Duration::from_secs(3);
-const PROBE_TIMEOUT: Duration = Duration::from_secs(12);
-/// Room for the envelope and ids around a prompt.
-const WRAPPING: usize = 1024;
+/// A message about this long cannot be repeated whole in the 64 KiB that a relay forwards.
+const DOOMED_MESSAGE: usize = 60 << 10;
 
 /// How to open a conversation.
 #[derive(Clone, Debug)]
@@ -43,77 +57,72 @@ pub struct Conversation {
     pub columns: u16,
     /// Whether to report the gateway's events as they are, in [`ChatEvent::Json`].
     pub json: bool,
+    /// Whether to report the agent's questions, in [`ChatEvent::Asked`]. Otherwise they are declined.
+    pub questions: bool,
+    /// The server's profile to use, if not its default.
+    pub profile: Option<String>,
     /// How long the gateway has to answer a request.
     pub rpc_timeout: Duration,
 }
 
 impl Default for Conversation {
     fn default() -> Self {
-        Self { resume: None, columns: 80, json: false, rpc_timeout: RPC_TIMEOUT }
+        Self {
+            resume: None,
+            columns: 80,
+            json: false,
+            questions: false,
+            profile: None,
+            rpc_timeout: RPC_TIMEOUT,
+        }
     }
 }
 
 /// The state machine behind the `tui` channel. It is called in the same order as a [`Client`](crate::Client).
 ///
-/// No gateway is started until the first prompt, and no prompt is ever sent twice.
+/// No gateway is started until one is needed, and no prompt is ever sent twice.
 pub struct Chat {
     settings: Conversation,
     online: bool,
     gateway: Gateway,
-    opened: Option<ConversationId>,
+    /// A conversation in this gateway that nobody has used.
+    spare: Option<Prepared>,
+    /// Whether this gateway holds nothing that another user of it should not meet.
+    reusable: bool,
+    following: Following,
     turn: Turn,
+    pending: Vec<requests::Pending>,
+    questions: Vec<questions::Open>,
+    watch: Option<Watch>,
     requests: u64,
     events: VecDeque<ChatEvent>,
     outbox: VecDeque<Bytes>,
 }
 
-enum Gateway {
-    Detached,
-    Starting { deadline: Time },
-    Opening { request: u64, deadline: Time },
-    Ready(LiveId),
+/// Whether the conversation is kept open between turns.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Following {
+    No,
+    /// It is to be opened now.
+    Due,
+    Yes,
 }
-
-/// A conversation's id inside one gateway process.
-struct LiveId(String);
 
 enum Turn {
     Idle,
-    Queued { prompt: String, since: Time },
+    Queued(Queued),
     Running(Running),
 }
 
 struct Running {
-    request: u64,
+    /// The `prompt.submit`, unless the agent began the turn.
+    request: Option<u64>,
     reply: Reply,
     last_event: Time,
     interrupted: Option<Time>,
-    watch: Watch,
-}
-
-/// Tells a thinking agent from a relay that has dropped the gateway's output, which it does in silence.
-///
-/// The gateway's time to answer is counted between two pongs. Counted on the clock alone, it could all be
-/// spent on a link that had frozen, with the probe still on its way.
-enum Watch {
-    Quiet {
-        since: Time,
-    },
-    /// A request that any live gateway answers at once is out.
-    Probed {
-        since: Time,
-    },
-    /// So is a ping, whose pong will show that the relay has the probe.
-    Pinged {
-        id: String,
-    },
-    Delivered {
-        since: Time,
-    },
-    /// If this ping's pong also comes first, the link works and the gateway's channel does not.
-    PingedAgain {
-        id: String,
-    },
+    /// The size of the message being streamed. `None` until the model has produced something.
+    streamed: Option<usize>,
+    tools_running: usize,
 }
 
 impl Chat {
@@ -123,23 +132,30 @@ impl Chat {
             settings,
             online: false,
             gateway: Gateway::Detached,
-            opened: None,
+            spare: None,
+            reusable: false,
+            following: Following::No,
             turn: Turn::Idle,
+            pending: Vec::new(),
+            questions: Vec::new(),
+            watch: None,
             requests: 0,
             events: VecDeque::new(),
             outbox: VecDeque::new(),
         }
     }
 
+    /// The id under which the conversation can be resumed, once the server has stored it.
+    pub fn conversation(&self) -> Option<&ConversationId> {
+        self.settings.resume.as_ref()
+    }
+
     /// Starts a turn. The prompt waits here until the connection and the gateway are ready.
-    pub fn submit(&mut self, now: Time, prompt: String) -> Result<(), PromptError> {
+    pub fn submit(&mut self, now: Time, prompt: impl Into<Prompt>) -> Result<(), PromptError> {
         if !matches!(self.turn, Turn::Idle) {
             return Err(PromptError::Busy);
         }
-        if json!(prompt).to_string().len() > limits::OUTBOUND_MESSAGE - WRAPPING {
-            return Err(PromptError::TooLarge);
-        }
-        self.turn = Turn::Queued { prompt, since: now };
+        self.turn = Turn::Queued(Queued::new(now, prompt.into())?);
         self.advance(now);
         Ok(())
     }
@@ -147,32 +163,39 @@ impl Chat {
     /// Asks the agent to stop. The turn ends within a few seconds.
     pub fn interrupt(&mut self, now: Time) {
         match &mut self.turn {
-            Turn::Queued { .. } => self.end(Err(TurnError::Interrupted)),
+            Turn::Queued(_) => self.withdraw_prompt(TurnError::Interrupted),
             Turn::Running(turn) if turn.interrupted.is_none() => {
-                turn.interrupted = Some(now);
-                self.request("session.interrupt", json!({ "session_id": self.live_id() }));
+                (turn.interrupted, self.reusable) = (Some(now), false);
+                self.call("session.interrupt", json!({ "session_id": self.live_id() }));
+                self.withdraw_questions(|_| true);
             }
             Turn::Idle | Turn::Running(_) => {}
         }
+        self.advance(now);
     }
 
     /// A socket has authenticated.
     pub fn handle_connected(&mut self, now: Time) {
         self.online = true;
+        self.reopen();
         self.advance(now);
     }
 
     /// The socket is gone, and its gateway with it. A prompt that has not been sent waits for the next one.
     pub fn handle_disconnected(&mut self, cause: Option<Failure>) {
-        (self.online, self.gateway) = (false, Gateway::Detached);
+        self.online = false;
         self.outbox.clear();
+        self.forget_gateway();
+        let error = TurnError::CutOff(cause);
+        self.fail_requests(&error, requests::Pending::was_sent);
         if matches!(self.turn, Turn::Running(_)) {
-            self.end(Err(TurnError::CutOff(cause)));
+            self.end(Err(error));
         }
     }
 
     /// There will be no other socket.
     pub fn handle_stopped(&mut self) {
+        self.fail_requests(&TurnError::NotSent, |_| true);
         self.end(Err(TurnError::NotSent));
     }
 
@@ -187,24 +210,13 @@ impl Chat {
 
     /// The time from [`poll_timeout`](Self::poll_timeout) has come, or the machine has woken from sleep.
     pub fn handle_timeout(&mut self, now: Time) {
+        self.expire_requests(now);
         if let Some((_, error)) = self.limits().find(|(deadline, _)| now.reached(*deadline)) {
-            return self.abandon_gateway(error);
+            self.abandon_gateway(error);
+        } else if self.watch_deadline().is_some_and(|deadline| now.reached(deadline)) {
+            self.probe(now);
         }
-        let Turn::Running(turn) = &mut self.turn else { return };
-        match turn.watch {
-            _ if !turn.watch.deadline().is_some_and(|deadline| now.reached(deadline)) => {}
-            Watch::Quiet { .. } => {
-                turn.watch = Watch::Probed { since: now };
-                let params = json!({ "session_id": self.live_id(), "cols": self.settings.columns });
-                self.request("terminal.resize", params);
-            }
-            _ => {
-                let id = format!("chat-{}", self.requests);
-                self.outbox.push_back(wire::ping(now, &id));
-                let is_first = matches!(turn.watch, Watch::Probed { .. });
-                turn.watch = if is_first { Watch::Pinged { id } } else { Watch::PingedAgain { id } };
-            }
-        }
+        self.advance(now);
     }
 
     /// The next message for the relay.
@@ -223,103 +235,81 @@ impl Chat {
     }
 
     pub(crate) fn deadlines(&self) -> impl Iterator<Item = Time> {
-        let watch = if let Turn::Running(turn) = &self.turn { turn.watch.deadline() } else { None };
-        self.limits().map(|(deadline, _)| deadline).chain(watch)
+        let requests = self.pending.iter().map(|pending| pending.deadline);
+        self.limits().map(|(deadline, _)| deadline).chain(self.watch_deadline()).chain(requests)
     }
 
     pub(crate) fn handle_message(&mut self, now: Time, message: Tui<'_>) {
-        if let Turn::Running(turn) = &mut self.turn {
-            turn.watch = Watch::Quiet { since: now };
-        }
+        self.watch = None;
         match message {
             Tui::Event(event) => self.handle_event(now, &event),
             Tui::Rpc(rpc) => self.handle_rpc(now, rpc),
             Tui::Error(_) if matches!(self.gateway, Gateway::Detached) => {}
             Tui::Error(message) => self.abandon_gateway(TurnError::Gateway(message)),
         }
-    }
-
-    pub(crate) fn handle_pong(&mut self, now: Time, pong: &str) {
-        let Turn::Running(turn) = &mut self.turn else { return };
-        match &turn.watch {
-            Watch::Pinged { id } if id == pong => turn.watch = Watch::Delivered { since: now },
-            Watch::PingedAgain { id } if id == pong => self.abandon_gateway(TurnError::Stalled),
-            _ => {}
-        }
+        self.advance(now);
     }
 
     /// The times at which to give up, each with its reason.
     fn limits(&self) -> impl Iterator<Item = (Time, TurnError)> + use<> {
-        let gateway = match self.gateway {
-            Gateway::Starting { deadline } => Some((deadline, TurnError::TimedOut(START_TIMEOUT))),
-            Gateway::Opening { deadline, .. } => {
-                Some((deadline, TurnError::TimedOut(self.settings.rpc_timeout)))
-            }
-            Gateway::Detached | Gateway::Ready(_) => None,
+        let timed_out = |since: Time, limit| Some((since + limit, TurnError::TimedOut(limit)));
+        let gateway = match &self.gateway {
+            Gateway::Starting { since } => timed_out(*since, START_TIMEOUT),
+            Gateway::Opening { since, .. } => timed_out(*since, self.settings.rpc_timeout),
+            Gateway::Ready(open) => open.earlier.and_then(|earlier| timed_out(earlier.heard, SILENT_TURN)),
+            Gateway::Detached | Gateway::Attached => None,
         };
         let turn = match &self.turn {
-            Turn::Queued { since, .. } if !self.online => {
-                Some((*since + CONNECTION_WAIT, TurnError::NotSent))
+            Turn::Queued(queued) if !self.online => {
+                Some((queued.since + CONNECTION_WAIT, TurnError::NotSent))
+            }
+            Turn::Queued(queued) => {
+                queued.uploading_since().and_then(|since| timed_out(since, self.settings.rpc_timeout))
             }
             Turn::Running(Running { interrupted: Some(at), .. }) => {
                 Some((*at + INTERRUPT_TIMEOUT, TurnError::Interrupted))
             }
-            Turn::Running(turn) => Some((turn.last_event + SILENT_TURN, TurnError::TimedOut(SILENT_TURN))),
-            Turn::Idle | Turn::Queued { .. } => None,
+            Turn::Running(turn) => timed_out(turn.last_event, SILENT_TURN),
+            Turn::Idle => None,
         };
         gateway.into_iter().chain(turn)
     }
 
-    /// Takes a waiting prompt one step on.
-    fn advance(&mut self, now: Time) {
-        let Turn::Queued { prompt, .. } = &mut self.turn else { return };
-        match &self.gateway {
-            Gateway::Detached if self.online => {
-                let size = json!({ "cols": self.settings.columns, "rows": 24 });
-                self.outbox.push_back(wire::envelope("tui", "tui.attach", "attach", &size));
-                self.gateway = Gateway::Starting { deadline: now + START_TIMEOUT };
-            }
-            Gateway::Ready(live) => {
-                let params = json!({ "session_id": live.0, "text": std::mem::take(prompt) });
-                let request = self.request("prompt.submit", params);
-                let (reply, watch) = (Reply::default(), Watch::Quiet { since: now });
-                self.turn =
-                    Turn::Running(Running { request, reply, last_event: now, interrupted: None, watch });
-            }
-            _ => {}
-        }
-    }
-
-    fn open_conversation(&mut self, now: Time) {
-        let columns = self.settings.columns;
-        let request = match &self.settings.resume {
-            Some(stored) => {
-                self.request("session.resume", json!({ "session_id": stored.0, "cols": columns }))
-            }
-            None => self.request("session.create", json!({ "cols": columns })),
+    /// How long the gateway may leave a probe unanswered. `None` if nothing is expected of it.
+    fn patience(&self) -> Option<Patience> {
+        let turn = match &self.turn {
+            Turn::Running(Running { streamed: Some(DOOMED_MESSAGE..), .. }) => Some(Patience::Doomed),
+            Turn::Running(Running { streamed: Some(_), .. }) => Some(Patience::Working),
+            Turn::Running(_) => Some(Patience::Loading),
+            Turn::Queued(queued) => queued.uploading_since().map(|_| Patience::Blocked),
+            Turn::Idle => None,
         };
-        self.gateway = Gateway::Opening { request, deadline: now + self.settings.rpc_timeout };
+        let opening = matches!(self.gateway, Gateway::Opening { .. }).then_some(Patience::Loading);
+        turn.max(opening).max(self.pending.iter().filter_map(requests::Pending::patience).max())
     }
 
-    /// Ends the turn and its gateway, whose late events would otherwise be taken for the next turn's.
-    fn abandon_gateway(&mut self, error: TurnError) {
-        if !matches!(std::mem::replace(&mut self.gateway, Gateway::Detached), Gateway::Detached) {
-            self.outbox.push_back(wire::envelope("tui", "tui.detach", "detach", &json!({})));
+    /// Takes whatever is waiting one step on.
+    fn advance(&mut self, now: Time) {
+        if !matches!((&self.turn, &*self.pending), (Turn::Running(_), [])) {
+            self.advance_gateway(now);
+            self.advance_requests();
+            self.advance_prompt(now);
         }
-        self.end(Err(error));
+        self.watch = self.patience().map(|_| self.watch.take().unwrap_or(Watch::Quiet { since: now }));
     }
 
     fn end(&mut self, outcome: Result<(), TurnError>) {
+        self.withdraw_questions(|_| true);
         if !matches!(std::mem::replace(&mut self.turn, Turn::Idle), Turn::Idle) {
             self.events.push_back(ChatEvent::Ended(outcome));
         }
     }
 
     fn live_id(&self) -> &str {
-        if let Gateway::Ready(live) = &self.gateway { &live.0 } else { "" }
+        if let Gateway::Ready(open) = &self.gateway { &open.conversation.live } else { "" }
     }
 
-    fn request(&mut self, method: &str, params: Value) -> u64 {
+    fn call(&mut self, method: &str, params: Value) -> u64 {
         self.requests += 1;
         self.send(&json!({ "jsonrpc": "2.0", "id": self.requests, "method": method, "params": params }));
         self.requests
@@ -334,12 +324,9 @@ impl Chat {
     }
 }
 
-impl Watch {
-    fn deadline(&self) -> Option<Time> {
-        match self {
-            Self::Quiet { since } | Self::Probed { since } => Some(*since + PROBE_AFTER),
-            Self::Delivered { since } => Some(*since + PROBE_TIMEOUT),
-            Self::Pinged { .. } | Self::PingedAgain { .. } => None,
-        }
+impl Running {
+    fn new(now: Time, request: Option<u64>) -> Self {
+        let reply = Reply::default();
+        Self { request, reply, last_event: now, interrupted: None, streamed: None, tools_running: 0 }
     }
 }

@@ -18,9 +18,13 @@ impl Reply {
         }
     }
 
+    pub(super) fn has_begun(&self) -> bool {
+        !self.current.trim().is_empty()
+    }
+
     /// The message is over, as it is when a tool starts.
     pub(super) fn end_message(&mut self) {
-        if !self.current.trim().is_empty() {
+        if self.has_begun() {
             self.previous = std::mem::take(&mut self.current);
         }
     }

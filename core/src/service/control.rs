@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::channel::Channel;
+use crate::chat::Warm;
 use crate::grants::{Answer, Question, QuestionId};
 use crate::hints::Hint;
 
 /// The version of this protocol. A service turns away any other.
 pub const VERSION: u32 = 1;
 
-/// From a front to the service. Each is answered with one [`Notice::Done`], in order.
+/// From a front to the service. Each but [`Send`](Self::Send) is answered with one [`Notice::Done`], in order.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
@@ -30,6 +32,16 @@ pub enum Request {
     Answer(QuestionId, Answer),
     /// Where the user is working, for the relay.
     Hint(Hint),
+    /// What this front lends from now on. Like a hello with a loan, it has the service dial at once.
+    Lend(Option<Loan>),
+    /// The user has interrupted this front's turn. If nobody else lends anything, the calls in flight are its own.
+    Abandon,
+    /// Borrow a channel of the service's socket, if no other front has it. [`Notice::Lent`] follows.
+    Borrow(Channel),
+    /// A message for the relay, on the borrowed channel. Any other is dropped.
+    Send(String),
+    /// The borrowed channel is no longer needed. With it comes the gateway, if that is fit for another chat.
+    Return(Option<Warm>),
     /// The policy or the pairing has changed on disk.
     Reload,
     /// A daemon wants to serve. Finish the calls in flight, and stop.
@@ -63,8 +75,25 @@ pub enum Notice {
     /// A request has taken effect, or could not: its question was closed, its hello was refused, or the
     /// service had already left when it was told to stop.
     Done(bool),
+    /// The borrowed channel can be used.
+    Lent(Box<Lent>),
+    /// A message from the relay, for the borrower.
+    Envelope(String),
+    /// The borrowing is over, as its socket was lost for this reason.
+    Recalled(String),
     /// The service has left the relay's `desktop` channel. Nothing follows.
     Ended(Ending),
+}
+
+/// What comes with a borrowed channel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lent {
+    /// The relay's version.
+    pub server_version: Option<String>,
+    /// The URL of the route in use.
+    pub route: String,
+    /// A gateway that is already started.
+    pub warm: Option<Warm>,
 }
 
 /// How a service is doing.
@@ -78,6 +107,12 @@ pub struct Status {
     pub tools: usize,
     /// How many fronts hold a loan. A successor waits for that many to join it.
     pub lenders: usize,
+    /// Whether it keeps a gateway started.
+    #[serde(default)]
+    pub warm: bool,
+    /// Whether its last route allows this machine one connection, so that every front has to borrow.
+    #[serde(default)]
+    pub exclusive: bool,
 }
 
 /// The state of a service's connection.

@@ -5,6 +5,8 @@
 //! directory and to show its questions.
 
 pub mod control;
+mod lending;
+mod warm;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
@@ -12,12 +14,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use control::{Ending, Link, Loan, Notice, Request, Status};
+use lending::{Lending, Parting};
 use sha2::{Digest, Sha256};
 
 use crate::connection::ConnectionEvent;
 use crate::grants::Answer;
 use crate::hints::{Hint, Hints};
 use crate::router::{Directory, Router, ToolEvent};
+use crate::routes::Via;
 use crate::{Client, Event, Time};
 
 /// How long a successor holds calls off for its predecessor's lenders, some of which may have exited.
@@ -25,6 +29,8 @@ const REJOIN: Duration = Duration::from_secs(3);
 
 const NOBODY_TO_ASK: &str = "non-interactive mode: nobody can approve this. Run hermes-relay at a terminal, \
                              or start its daemon and answer with `hermes-relay grants`";
+
+const CHAT_GONE: &str = "the chat that was to approve this has ended";
 
 /// Names one connection to the control socket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +73,7 @@ pub struct Service {
     /// its conversation has yet to join. They sleep when this process does, so the wall clock has no say.
     gathering: Option<Instant>,
     fronts: BTreeMap<FrontId, Front>,
+    lending: Lending,
     status: Status,
     outputs: VecDeque<Output>,
 }
@@ -90,12 +97,33 @@ impl Service {
     /// # Panics
     /// If `client` has no tools.
     pub fn new(now: Time, seat: Seat, client: &mut Client) -> Self {
-        let status = Status { daemon: seat.daemon, link: Link::Connecting, tools: 0, lenders: seat.lenders };
+        let status = Status {
+            daemon: seat.daemon,
+            link: Link::Connecting,
+            tools: 0,
+            lenders: seat.lenders,
+            warm: false,
+            exclusive: false,
+        };
         let (phase, gathering) = (Phase::Serving, Some(now.monotonic + REJOIN));
-        let mut service =
-            Self { seat, phase, gathering, fronts: BTreeMap::new(), status, outputs: VecDeque::new() };
+        let mut service = Self {
+            seat,
+            phase,
+            gathering,
+            fronts: BTreeMap::new(),
+            lending: Lending::default(),
+            status,
+            outputs: VecDeque::new(),
+        };
         service.settle(now, client);
         service
+    }
+
+    /// From now on, keeps a gateway started on the client's socket, for whoever borrows its `tui` channel.
+    pub fn keep_warm(&mut self, now: Time, client: &mut Client) {
+        self.lending.keep_warm(client);
+        self.publish(Status { warm: true, ..self.status.clone() });
+        self.settle(now, client);
     }
 
     /// Whether a front is showing questions to someone.
@@ -120,6 +148,28 @@ impl Service {
             (true, Request::Answer(id, answer)) => router(client).handle_answer(now, &id, answer),
             (true, Request::Hint(hint)) => {
                 self.take_hint(now, client, front, hint);
+                true
+            }
+            (true, Request::Lend(loan)) => {
+                self.fronts.entry(front).and_modify(|front| front.loan = loan);
+                self.dial_now(now, client);
+                self.settle(now, client);
+                true
+            }
+            (true, Request::Abandon) => {
+                let is_alone = self.is_sole_lender(front);
+                is_alone.then(|| router(client).abort_all(now)).is_some()
+            }
+            (true, Request::Borrow(channel)) => {
+                let is_free = self.lending.borrow(client, front, channel);
+                self.dial_now(now, client);
+                self.settle(now, client);
+                is_free
+            }
+            (true, Request::Send(text)) => return self.lending.send(client, front, text),
+            (true, Request::Return(warm)) => {
+                self.lending.take_back(now, client, front, Parting::Returned(warm));
+                self.settle(now, client);
                 true
             }
             (true, Request::Reload) => {
@@ -149,14 +199,27 @@ impl Service {
 
     /// A front has hung up.
     pub fn handle_left(&mut self, now: Time, client: &mut Client, front: FrontId) {
+        // Its turn has died with it, so the next chat must not be shown that turn's questions.
+        let was_in_turn =
+            self.fronts.get(&front).is_some_and(|it| matches!(it.loan, Some(Loan::Directory(_))));
+        if was_in_turn && self.status.warm && self.is_sole_lender(front) {
+            reject_questions(now, router(client), CHAT_GONE);
+        }
         self.fronts.remove(&front);
+        self.lending.take_back(now, client, front, Parting::HungUp);
         self.settle(now, client);
     }
 
     /// The client has produced an event.
     pub fn handle_event(&mut self, now: Time, client: &mut Client, event: &Event) {
+        if self.lending.handle_event(now, event, &mut self.outputs) {
+            self.settle_lending(now, client);
+        }
         match event {
-            Event::Connection(ConnectionEvent::Connected(_)) => self.set_link(Link::Connected),
+            Event::Connection(ConnectionEvent::Connected(session)) => {
+                let exclusive = matches!(session.route.via, Via::Reach(_));
+                self.publish(Status { link: Link::Connected, exclusive, ..self.status.clone() });
+            }
             Event::Connection(ConnectionEvent::Retrying { cause, .. }) => {
                 self.set_link(Link::Reconnecting(cause.to_string()));
             }
@@ -178,12 +241,13 @@ impl Service {
             Event::Tools(ToolEvent::Audit(_)) if matches!(self.phase, Phase::Draining) => {
                 self.settle(now, client)
             }
-            Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) => {}
+            Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) | Event::Envelope(_) => {}
         }
     }
 
     /// The time from [`poll_timeout`](Self::poll_timeout) has come.
     pub fn handle_timeout(&mut self, now: Time, client: &mut Client) {
+        self.lending.handle_timeout(now);
         self.settle(now, client);
     }
 
@@ -213,7 +277,7 @@ impl Service {
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.gathering
+        self.gathering.into_iter().chain(self.lending.deadline()).min()
     }
 
     /// Comparing digests takes a time that says nothing about the secret.
@@ -222,9 +286,8 @@ impl Service {
     }
 
     fn welcome(&mut self, now: Time, client: &mut Client, id: FrontId, front: Front) {
-        // Someone is about to talk to this relay, so it may well be back.
-        if matches!(front.loan, Some(Loan::Directory(_) | Loan::Shell(_))) && client.retry_now(now) {
-            self.set_link(Link::Connecting);
+        if matches!(front.loan, Some(Loan::Directory(_) | Loan::Shell(_))) {
+            self.dial_now(now, client);
         }
         self.fronts.insert(id, front);
         self.settle(now, client);
@@ -236,6 +299,22 @@ impl Service {
     fn take_hint(&mut self, now: Time, client: &mut Client, id: FrontId, hint: Hint) {
         self.fronts.entry(id).and_modify(|front| front.hints.take(hint));
         self.settle(now, client);
+    }
+
+    /// Someone is about to talk to this relay, so it may well be back.
+    fn dial_now(&mut self, now: Time, client: &mut Client) {
+        if client.retry_now(now) {
+            self.set_link(Link::Connecting);
+        }
+    }
+
+    fn is_sole_lender(&self, id: FrontId) -> bool {
+        self.fronts.iter().all(|(other, front)| (*other == id) == front.loan.is_some())
+    }
+
+    fn settle_lending(&mut self, now: Time, client: &mut Client) {
+        let paused = self.fronts.values().any(|front| front.loan == Some(Loan::Pause));
+        self.lending.settle(now, client, paused, &mut self.outputs);
     }
 
     /// Brings the router and the status in line with the fronts that are here.
@@ -252,12 +331,11 @@ impl Service {
         let hints = Hints::about(&directory, self.fronts.values().map(|front| &front.hints));
         router.set_place(directory, hints);
         if !self.can_ask() {
-            for id in router.questions().map(|question| question.id.clone()).collect::<Vec<_>>() {
-                router.handle_answer(now, &id, Answer::Reject(Some(NOBODY_TO_ASK.into())));
-            }
+            reject_questions(now, router, NOBODY_TO_ASK);
         }
         let is_idle = router.is_idle();
         self.publish(Status { tools: router.advertised().len(), lenders, ..self.status.clone() });
+        self.settle_lending(now, client);
         if matches!(self.phase, Phase::Draining) && (is_idle || self.fronts.is_empty()) {
             self.stop(now, client, Ending::Left);
         }
@@ -285,6 +363,12 @@ impl Service {
 
 fn router(client: &mut Client) -> &mut Router {
     client.tools().expect("a service's client has tools")
+}
+
+fn reject_questions(now: Time, router: &mut Router, why: &str) {
+    for id in router.questions().map(|question| question.id.clone()).collect::<Vec<_>>() {
+        router.handle_answer(now, &id, Answer::Reject(Some(why.into())));
+    }
 }
 
 fn shared_directory(loans: &[&Loan], own: &Path) -> Directory {

@@ -72,6 +72,8 @@ pub(crate) struct Rpc<'a> {
     pub(crate) id: Value,
     pub(crate) method: Option<String>,
     #[serde(borrow)]
+    pub(crate) params: Option<&'a RawValue>,
+    #[serde(borrow)]
     pub(crate) result: Option<&'a RawValue>,
     #[serde(borrow)]
     pub(crate) error: Option<Explanation<'a>>,
@@ -81,6 +83,8 @@ pub(crate) struct Rpc<'a> {
 pub(crate) struct Explanation<'a> {
     #[serde(default, borrow, alias = "reason")]
     pub(crate) message: Text<'a>,
+    #[serde(borrow)]
+    pub(crate) code: Option<&'a RawValue>,
 }
 
 impl<'a> Inbound<'a> {

@@ -4,6 +4,7 @@ mod approvals;
 mod bad_input;
 mod chat;
 mod connection;
+mod conversing;
 mod policy;
 mod replay;
 mod service;
