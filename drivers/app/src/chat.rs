@@ -1,25 +1,35 @@
-//! One turn of conversation, with this machine's tools behind it.
+//! A conversation, of one turn or of many, with this machine's tools behind it.
 
 use std::future::poll_fn;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
-use hermes_relay_core::chat::{ChatEvent, Conversation, ConversationId, TurnError};
-use hermes_relay_core::connection::{ConnectionEvent, Retry};
+use hermes_relay_core::channel::Channel;
+use hermes_relay_core::chat::{
+    AskId, Chat, ChatEvent, Conversation, ConversationId, Prompt, PromptError, RequestError, RequestId,
+    Response, TurnError, TypedChat, Warm,
+};
+use hermes_relay_core::connection::{Failure, Retry};
 use hermes_relay_core::service::control::{Link, Loan};
-use hermes_relay_core::{Config, Event};
 use hermes_relay_smol::now;
+use serde_json::Value;
+use smol::Timer;
 use smol::channel::{self, Receiver, Sender};
+use smol::future::FutureExt;
 use smol::stream::Stream;
 
+use crate::dialogue::{Dialogue, Machine, Step, either};
 use crate::presence::{Part, Shared};
 use crate::service::Running;
-use crate::socket::Socket;
-use crate::{App, Error, News, Pairing, Result};
+use crate::{App, Connected, Error, News, Pairing, Result, Sharing};
 
-/// What a turn does about this machine's tools.
+/// How long a chat that has reconnected waits for the tool service to do the same.
+const TOOLS_RETURN: Duration = Duration::from_secs(5);
+
+/// What a conversation does about this machine's tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tools {
     /// Joins the running tool service, or runs one.
@@ -30,7 +40,7 @@ pub enum Tools {
     Pause,
 }
 
-/// How to take a turn.
+/// How to hold a conversation.
 pub struct ChatOptions {
     /// The conversation to resume.
     pub conversation: Option<ConversationId>,
@@ -38,153 +48,343 @@ pub struct ChatOptions {
     pub columns: u16,
     /// Whether to report the gateway's events as JSON.
     pub json: bool,
+    /// Whether to use the relay's typed stream in place of a gateway.
+    pub typed: bool,
+    /// The server's profile to use.
+    pub profile: Option<String>,
     /// What to do about tools.
     pub tools: Tools,
-    /// Where the agent's relative paths start.
+    /// Where the agent's relative paths start during a turn.
     pub directory: PathBuf,
-    /// Whether questions will be shown to someone who can answer.
+    /// Whether approvals will be shown to someone who can answer.
     pub reviewer: bool,
+    /// Whether to tell the relay which editor is in use.
+    pub watch_editor: bool,
 }
 
-/// What happens during a turn.
+/// What happens in a conversation.
 pub enum Progress {
-    /// The conversation's socket has authenticated, to a relay of this version.
-    Connected(Option<String>),
-    /// The conversation moved on. The turn's end is not reported here, but by [`Turn::run`].
+    /// The link is up, or up again.
+    Connected(Box<Connected>),
+    /// It is down for this reason, and another attempt follows.
+    Retrying(Failure),
+    /// The conversation moved on. Each [`ChatEvent::Asked`] needs a [`ChatOrder::Respond`].
     Chat(ChatEvent),
+    /// The server has the conversation under this id.
+    Stored(ConversationId),
+    /// A [`ChatOrder::Submit`] started no turn.
+    Refused(PromptError),
     /// The tool service has news.
     Tools(News),
 }
 
-/// A turn that has not yet run.
-pub struct Turn {
-    inputs: Receiver<Input>,
-    handle: TurnHandle,
+/// What the user wants of a conversation. Each is a method of [`Chat`].
+pub enum ChatOrder {
+    /// Start a turn.
+    Submit(Prompt),
+    /// Stop the agent, and the tool calls that can only be this turn's.
+    Interrupt,
+    /// Respond to the agent's question.
+    Respond(AskId, Response),
+    /// Change to this conversation, or to a new one.
+    Open(Option<ConversationId>),
+    /// Run one of the server's slash commands.
+    Command(String),
+    /// Call this method of the gateway with these parameters.
+    Request(&'static str, Value, Answered),
+    /// End [`Talk::run`].
+    Leave,
 }
 
-/// Ends a turn from another thread.
+type Answered = Box<dyn FnOnce(Result<Value, RequestError>) + Send>;
+
+/// A conversation that has not yet run.
+pub struct Talk {
+    inputs: Receiver<Input>,
+    handle: TalkHandle,
+}
+
+/// Reaches a conversation from other threads.
 #[derive(Clone)]
-pub struct TurnHandle {
+pub struct TalkHandle {
     inputs: Sender<Input>,
     presence: Arc<Shared>,
 }
 
 enum Input {
     News(News),
-    Interrupt,
+    Order(ChatOrder),
 }
 
-impl TurnHandle {
-    /// Stops the agent, and the calls that this process is running.
-    pub fn interrupt(&self) {
-        _ = self.inputs.try_send(Input::Interrupt);
+impl TalkHandle {
+    /// Passes on an order. One for a conversation that has ended is ignored.
+    pub fn order(&self, order: ChatOrder) {
+        _ = self.inputs.try_send(Input::Order(order));
+    }
+
+    /// Stops the agent and the calls that this process is running, and leaves.
+    pub fn abort(&self) {
+        self.order(ChatOrder::Leave);
+        self.presence.abandon_turn();
         self.presence.leave(Running::stop);
     }
 }
 
-impl Default for Turn {
+impl Default for Talk {
     fn default() -> Self {
         let (sender, inputs) = channel::unbounded();
-        Self { inputs, handle: TurnHandle { inputs: sender, presence: Arc::default() } }
+        Self { inputs, handle: TalkHandle { inputs: sender, presence: Arc::default() } }
     }
 }
 
-impl Turn {
-    /// The way to interrupt it.
-    pub fn handle(&self) -> TurnHandle {
+impl Talk {
+    /// The way to give it orders.
+    pub fn handle(&self) -> TalkHandle {
         self.handle.clone()
     }
 
-    /// Sends `prompt` and returns when the turn has ended. `show` must not block, or the relay's pings
-    /// go unanswered.
+    /// With a prompt, takes that one turn and returns how it ended. With none, follows orders until it is told
+    /// to leave, and reconnects when it must. `show` must not block, or the relay's pings go unanswered.
     pub fn run(
         self,
         app: &App,
         pairing: &Pairing,
-        prompt: String,
+        only: Option<Prompt>,
         options: ChatOptions,
         mut show: impl FnMut(Progress),
     ) -> Result<()> {
-        let ChatOptions { conversation: resume, columns, json, tools, directory, reviewer } = options;
-        let conversation = Conversation { resume, columns, json, rpc_timeout: app.settings.rpc_timeout };
-        let loan = Some(if tools == Tools::Pause { Loan::Pause } else { Loan::Directory(directory.clone()) });
-        let part = Part {
-            serves: (tools == Tools::Serve).then_some(directory),
+        let ChatOptions {
+            conversation: resume,
+            columns,
+            json,
+            typed,
+            profile,
+            tools,
+            directory,
             reviewer,
-            loan,
-            watch_editor: false,
+            watch_editor,
+        } = options;
+        let rpc_timeout = app.settings.rpc_timeout;
+        let settings = Conversation { resume, columns, json, questions: true, profile, rpc_timeout };
+        let (mut machine, channel) = match typed {
+            true => (Machine::Typed(TypedChat::new(settings).into()), Channel::Chat),
+            false => (Machine::Gateway(Chat::new(settings).into()), Channel::Tui),
         };
-        let TurnHandle { inputs, presence } = self.handle.clone();
+        let is_single = only.is_some();
+        only.map(|prompt| either!(&mut machine, chat => chat.submit(now(), prompt))).transpose()?;
+
+        let loan = if tools == Tools::Pause { Loan::Pause } else { Loan::Directory(directory.clone()) };
+        let serves = (tools == Tools::Serve).then_some(directory);
+        let part = Part { serves, reviewer, loan: Some(loan), watch_editor };
+        let TalkHandle { inputs, presence } = self.handle();
+        presence.lend(is_single);
         let _presence =
             app.take_part(pairing, part, presence, move |news| _ = inputs.try_send(Input::News(news)))?;
-        self.await_tools(&mut show)?;
+        let (link, early) = self.await_tools(&mut show)?;
 
-        let mut driver = app.connect(pairing, Retry::Never, |config| Config { conversation, ..config })?;
-        driver.client().submit(now(), prompt)?;
-        smol::block_on(self.converse(pairing, driver, &mut show))
+        // A warm gateway offers the tools whether or not they are paused.
+        let sharing = if typed || tools == Tools::Pause { Sharing::IfNeeded } else { Sharing::IfWarm };
+        let retry = if is_single { Retry::Never } else { Retry::OnceConnected };
+        let dialogue = Dialogue::new(machine, app.conduit(pairing, channel, sharing, retry)?);
+        let mut talking = Talking {
+            app,
+            pairing,
+            presence: &self.handle.presence,
+            dialogue,
+            show,
+            is_single,
+            tools: link,
+            held: None,
+            requests: Vec::new(),
+            stored: None,
+            outcome: None,
+        };
+        early.into_iter().for_each(|order| talking.obey(order));
+        smol::block_on(talking.run(&self.inputs))
     }
 
     /// A gateway offers only the tools that were advertised when it started, so those go first.
-    fn await_tools(&self, show: &mut impl FnMut(Progress)) -> Result<()> {
+    /// Gives the service's link, if there is a service, and the orders that came meanwhile.
+    fn await_tools(&self, show: &mut impl FnMut(Progress)) -> Result<(Option<Link>, Vec<ChatOrder>)> {
+        let mut early = Vec::new();
         loop {
-            match self.inputs.recv_blocking().expect("the turn holds a sender") {
-                Input::Interrupt => return Err(TurnError::Interrupted.into()),
-                Input::News(News::Ended(error)) => return Err(error),
-                Input::News(News::Status(status)) if status.link == Link::Connecting => {}
-                Input::News(news @ (News::Status(_) | News::Absent)) => {
-                    show(Progress::Tools(news));
-                    return Ok(());
+            let news = match self.inputs.recv_blocking().expect("the talk holds a sender") {
+                Input::Order(ChatOrder::Leave) => return Err(TurnError::Interrupted.into()),
+                Input::Order(order) => {
+                    early.push(order);
+                    continue;
                 }
-                Input::News(news) => show(Progress::Tools(news)),
+                Input::News(news) => news,
+            };
+            let link = match &news {
+                News::Status(status) if status.link != Link::Connecting => Some(Some(status.link.clone())),
+                News::Absent => Some(None),
+                _ => None,
+            };
+            match news {
+                News::Ended(error) => return Err(error),
+                news => show(Progress::Tools(news)),
+            }
+            if let Some(link) = link {
+                return Ok((link, early));
+            }
+        }
+    }
+}
+
+struct Talking<'a, Show> {
+    app: &'a App,
+    pairing: &'a Pairing,
+    presence: &'a Shared,
+    dialogue: Dialogue,
+    show: Show,
+    is_single: bool,
+    tools: Option<Link>,
+    /// A link that is up, and is kept from the machine until the tools are back or the timer fires.
+    held: Option<(Option<Warm>, Timer)>,
+    requests: Vec<(RequestId, Answered)>,
+    stored: Option<ConversationId>,
+    /// What to return, once that is settled and only the closing is left.
+    outcome: Option<Result<()>>,
+}
+
+impl<Show: FnMut(Progress)> Talking<'_, Show> {
+    async fn run(&mut self, inputs: &Receiver<Input>) -> Result<()> {
+        let mut inputs = pin!(inputs.clone());
+        loop {
+            let wake = poll_fn(|context| {
+                if self.held.as_mut().is_some_and(|(_, timer)| timer.poll(context).is_ready()) {
+                    self.release();
+                }
+                match inputs.as_mut().poll_next(context) {
+                    Poll::Ready(Some(input)) => Poll::Ready(Err(input)),
+                    _ => self.dialogue.poll_next(context).map(Ok),
+                }
+            });
+            match wake.await {
+                Ok(Step::Ended(error)) => {
+                    return match (self.outcome.take(), error) {
+                        (None | Some(Err(Error::Turn(TurnError::NotSent))), Some(error)) => Err(error),
+                        (outcome, _) => outcome.unwrap_or(Ok(())),
+                    };
+                }
+                _ if self.outcome.is_some() => {}
+                Ok(Step::Chat(event)) => self.handle_event(event),
+                Ok(Step::Up(connected)) => self.handle_up(connected),
+                Ok(Step::Down(cause)) => {
+                    self.held = None;
+                    (self.show)(Progress::Retrying(cause));
+                }
+                Err(Input::Order(order)) => self.obey(order),
+                Err(Input::News(news)) => self.handle_news(news),
             }
         }
     }
 
-    async fn converse(
-        &self,
-        pairing: &Pairing,
-        mut driver: Socket,
-        show: &mut impl FnMut(Progress),
-    ) -> Result<()> {
-        let mut inputs = pin!(self.inputs.clone());
-        let mut outcome = None;
-        loop {
-            let wake = poll_fn(|context| match inputs.as_mut().poll_next(context) {
-                Poll::Ready(Some(input)) => Poll::Ready(Err(input)),
-                _ => driver.poll_next(context).map(Ok),
-            });
-            let ended = match wake.await {
-                Ok(Event::Chat(ChatEvent::Ended(result))) => result.map_err(Error::from),
-                Ok(Event::Chat(event)) => {
-                    show(Progress::Chat(event));
-                    continue;
-                }
-                Ok(Event::Connection(ConnectionEvent::Connected(session))) => {
-                    if let Some(error) = driver.take_trouble() {
-                        show(Progress::Tools(News::Trouble(error)));
+    fn obey(&mut self, order: ChatOrder) {
+        match (order, &mut self.dialogue.machine) {
+            (ChatOrder::Submit(prompt), machine) => {
+                match either!(machine, chat => chat.submit(now(), prompt)) {
+                    Ok(()) => {
+                        self.presence.lend(true);
+                        self.dialogue.conduit.retry_now();
                     }
-                    show(Progress::Connected(session.server_version));
-                    continue;
+                    Err(error) => (self.show)(Progress::Refused(error)),
                 }
-                Ok(Event::Connection(ConnectionEvent::Stopped(cause))) => {
-                    return match (outcome.expect("a turn ends before its connection does"), cause) {
-                        (Err(Error::Turn(TurnError::NotSent)), Some(cause)) => {
-                            Err(Error::Connect(pairing.route.url.clone().into(), cause))
-                        }
-                        (outcome, _) => outcome,
-                    };
-                }
-                Ok(_) => continue,
-                Err(Input::Interrupt) => Err(TurnError::Interrupted.into()),
-                Err(Input::News(News::Ended(error))) => Err(error),
-                Err(Input::News(news)) => {
-                    show(Progress::Tools(news));
-                    continue;
-                }
-            };
-            outcome.get_or_insert(ended);
-            driver.client().interrupt(now());
-            driver.client().close(now());
+            }
+            (ChatOrder::Interrupt, _) => {
+                self.presence.abandon_turn();
+                self.dialogue.interrupt();
+            }
+            (ChatOrder::Leave, _) => {
+                self.dialogue.interrupt();
+                self.finish(if self.is_single { Err(TurnError::Interrupted.into()) } else { Ok(()) });
+            }
+            (ChatOrder::Open(conversation), Machine::Gateway(chat)) => chat.open(now(), conversation),
+            (ChatOrder::Open(conversation), Machine::Typed(chat)) => chat.open(conversation),
+            (ChatOrder::Respond(id, response), Machine::Gateway(chat)) => chat.respond(id, response),
+            (ChatOrder::Command(line), Machine::Gateway(chat)) => chat.command(now(), &line),
+            (ChatOrder::Request(method, params, answered), Machine::Gateway(chat)) => {
+                self.requests.push((chat.request(now(), method, params), answered));
+            }
+            (ChatOrder::Respond(..), Machine::Typed(_)) => {}
+            (ChatOrder::Command(_), Machine::Typed(_)) => {
+                (self.show)(Progress::Chat(ChatEvent::Commanded(Err(no_gateway()))));
+            }
+            (ChatOrder::Request(.., answered), Machine::Typed(_)) => answered(Err(no_gateway())),
         }
     }
+
+    fn handle_event(&mut self, event: ChatEvent) {
+        match &event {
+            ChatEvent::Ended(_) => {
+                self.presence.lend(false);
+                self.note_conversation();
+            }
+            ChatEvent::Unprompted => self.presence.lend(true),
+            _ => {}
+        }
+        match event {
+            ChatEvent::Ended(outcome) if self.is_single => self.finish(outcome.map_err(Error::from)),
+            ChatEvent::Answered(id, result) => {
+                let asker = self.requests.extract_if(.., |(asked, _)| *asked == id).next();
+                asker.map(|(_, answered)| answered(result));
+            }
+            event => (self.show)(Progress::Chat(event)),
+        }
+    }
+
+    fn handle_up(&mut self, mut connected: Box<Connected>) {
+        self.held = Some((connected.warm.take(), Timer::after(TOOLS_RETURN)));
+        if self.is_single || connected.borrowed || matches!(self.tools, None | Some(Link::Connected)) {
+            self.release();
+        } else {
+            self.presence.repeat_loan();
+        }
+        (self.show)(Progress::Connected(connected));
+    }
+
+    fn handle_news(&mut self, news: News) {
+        match news {
+            News::Ended(error) => {
+                self.dialogue.interrupt();
+                return self.finish(Err(error));
+            }
+            News::Status(ref status) => self.tools = Some(status.link.clone()),
+            News::Absent => self.tools = None,
+            _ => {}
+        }
+        if matches!(self.tools, None | Some(Link::Connected)) {
+            self.release();
+        }
+        (self.show)(Progress::Tools(news));
+    }
+
+    fn release(&mut self) {
+        if let Some((warm, _)) = self.held.take() {
+            self.dialogue.begin(warm);
+        }
+    }
+
+    fn note_conversation(&mut self) {
+        let current = either!(&self.dialogue.machine, chat => chat.conversation());
+        let Some(id) = current.filter(|id| self.stored.as_ref() != Some(id)).cloned() else { return };
+        if let Err(error) = self.app.store.save_last_conversation(&self.pairing.host, &id) {
+            (self.show)(Progress::Tools(News::Trouble(error.into())));
+        }
+        self.stored = Some(id.clone());
+        (self.show)(Progress::Stored(id));
+    }
+
+    fn finish(&mut self, outcome: Result<()>) {
+        if outcome.is_err() {
+            self.note_conversation();
+        }
+        self.outcome = Some(outcome);
+        self.dialogue.close();
+    }
+}
+
+fn no_gateway() -> RequestError {
+    RequestError::Refused("that needs the agent's gateway, which --relay-chat does without".into())
 }

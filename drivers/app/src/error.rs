@@ -2,7 +2,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 
-use hermes_relay_core::chat::{PromptError, TurnError};
+use hermes_relay_core::chat::{PromptError, RequestError, TurnError};
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{InvalidPin, RelayUrl};
 use hermes_relay_core::routes::Refusal;
@@ -55,6 +55,12 @@ pub enum Error {
     /// A shell, or an errand about one, failed.
     #[error(transparent)]
     Terminal(#[from] TerminalError),
+    /// A request to the gateway has no result.
+    #[error(transparent)]
+    Request(#[from] RequestError),
+    /// The only connection that the route allows is lent to another process.
+    #[error("over Reach this machine has one chat and one shell at a time, and another is open")]
+    ChannelInUse,
     /// The user pulled the emergency stop.
     #[error("stopped by the emergency stop")]
     Emergency,
@@ -142,6 +148,15 @@ impl Error {
             Self::Terminal(TerminalError::Refused(why)) if why.contains("_default_shell") => {
                 "This relay cannot list a detached session unless RELAY_TERMINAL_SHELL=/bin/bash is in its \
                  environment. `sessions resume NAME` and `sessions kill NAME` still work."
+                    .into()
+            }
+            Self::Turn(TurnError::TooLong) => {
+                "It is intact on the server, and opens there with: hermes-relay shell --conversation ID"
+                    .into()
+            }
+            Self::Turn(TurnError::NoTypedStream(_)) => {
+                "It needs the Hermes API server, in a version that takes the relay's calls without a key.\n\
+                 Leave out --relay-chat to use the agent's gateway, which every host has."
                     .into()
             }
             Self::Unresponsive(_) => {

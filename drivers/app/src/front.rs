@@ -61,6 +61,12 @@ impl Front {
         }
     }
 
+    /// Every notice from now on, until the service hangs up.
+    pub(crate) fn notices(mut self) -> impl Iterator<Item = Notice> {
+        _ = self.stream().set_read_timeout(None);
+        self.take_notices().into_iter().chain(std::iter::from_fn(move || read_line(&mut self.reader).ok()))
+    }
+
     /// Waits for the next notice, for at most `limit`.
     pub(crate) fn notice(&mut self, limit: Option<Duration>) -> io::Result<Notice> {
         self.stream().set_read_timeout(limit)?;

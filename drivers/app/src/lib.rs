@@ -4,7 +4,9 @@
 
 mod approvals;
 mod chat;
+mod conduit;
 mod daemon;
+mod dialogue;
 mod error;
 mod front;
 mod hosts;
@@ -22,7 +24,8 @@ mod workspace;
 use std::path::PathBuf;
 
 pub use approvals::Pending;
-pub use chat::{ChatOptions, Progress, Tools, Turn, TurnHandle};
+pub use chat::{ChatOptions, ChatOrder, Progress, Talk, TalkHandle, Tools};
+pub use conduit::{Conduit, Connected, Sharing, Traffic};
 pub use daemon::{Daemon, DaemonOptions, LogLine, Stopped};
 pub use error::{Error, Result};
 use hermes_relay_core::device::Device;

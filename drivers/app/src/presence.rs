@@ -71,6 +71,9 @@ pub(crate) struct Shared(Mutex<State>);
 #[derive(Default)]
 struct State {
     leaving: bool,
+    loan: Option<Loan>,
+    /// Whether the loan is kept back, as it is between turns.
+    withheld: bool,
     stream: Option<Arc<Stream>>,
     service: Option<Running>,
     /// Ends a wait for the next service.
@@ -95,6 +98,7 @@ impl App {
         shared: Arc<Shared>,
         news: impl Fn(News) + Send + Sync + 'static,
     ) -> Result<Presence> {
+        shared.state().loan.clone_from(&part.loan);
         let mut member = Member {
             app: self.clone(),
             pairing: pairing.clone(),
@@ -119,7 +123,34 @@ impl Drop for Presence {
     }
 }
 
+impl State {
+    fn lent(&self) -> Option<Loan> {
+        self.loan.clone().filter(|_| !self.withheld)
+    }
+
+    /// With no service joined, there is nobody to tell: the next one learns of the loan in the hello.
+    fn tell(&self, request: &Request) {
+        self.stream.iter().for_each(|stream| _ = write_line(stream, request));
+    }
+}
+
 impl Shared {
+    /// Makes this process's loan, or takes it back.
+    pub(crate) fn lend(&self, lend: bool) {
+        self.state().withheld = !lend;
+        self.repeat_loan();
+    }
+
+    /// Has a service that is waiting to dial again do so now.
+    pub(crate) fn repeat_loan(&self) {
+        let state = self.state();
+        state.tell(&Request::Lend(state.lent()));
+    }
+
+    pub(crate) fn abandon_turn(&self) {
+        self.state().tell(&Request::Abandon);
+    }
+
     /// Leaves, and tells this process's own service how to end.
     pub(crate) fn leave(&self, end: fn(&Running)) {
         let mut state = self.state();
@@ -241,7 +272,8 @@ impl Member {
         let Some(holder) = self.app.store.seat_holder(&self.pairing.host.id())? else {
             return Ok(Joined::Nobody);
         };
-        let mut front = match Front::join(&holder, self.part.reviewer, self.part.loan.clone()) {
+        let lent = self.shared.state().lent();
+        let mut front = match Front::join(&holder, self.part.reviewer, lent.clone()) {
             Ok(front) => front,
             Err(error) if is_timeout(&error) => return Err(Error::Unresponsive(holder.pid)),
             Err(error) if error.kind() == ErrorKind::InvalidData => {
@@ -253,6 +285,9 @@ impl Member {
         match self.shared.state() {
             state if state.leaving => return Ok(Joined::Until(None)),
             mut state => state.stream = Some(Arc::clone(&stream)),
+        }
+        if self.shared.state().lent() != lent {
+            self.shared.repeat_loan();
         }
         let _informant = self.inform(Arc::clone(&stream));
         let (mut open, mut ending) = (Vec::new(), None);
@@ -271,7 +306,7 @@ impl Member {
                     (self.news)(News::Closed(id));
                 }
                 Notice::Ended(reason) => ending = Some(reason),
-                Notice::Ask(_) | Notice::Done(_) => {}
+                _ => {}
             }
         }
         open.into_iter().for_each(|id| (self.news)(News::Closed(id)));

@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) relay_wait: Duration,
     /// Whether a process that is no daemon offers its questions in the grant bridge.
     pub(crate) bridge: bool,
+    /// Whether a daemon keeps a gateway started.
+    pub(crate) warm_gateway: bool,
     extra_roots: Option<PathBuf>,
 }
 
@@ -33,6 +35,7 @@ impl Default for Settings {
             rpc_timeout: RPC_TIMEOUT,
             relay_wait: RELAY_WAIT,
             bridge: false,
+            warm_gateway: true,
             extra_roots: None,
         }
     }
@@ -45,6 +48,7 @@ impl Settings {
             rpc_timeout: milliseconds("HERMES_RELAY_RPC_TIMEOUT_MS", RPC_TIMEOUT, 30_000)?,
             relay_wait: milliseconds("HERMES_RELAY_TOOL_WAIT_MS", RELAY_WAIT, 1_000)?,
             bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
+            warm_gateway: variable("HERMES_RELAY_WARM_GATEWAY").is_none_or(|value| value != "0"),
             extra_roots: variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from),
         })
     }

@@ -74,8 +74,6 @@ impl<'a> Turn<'a> {
     /// Sends `approval.request` for a command on the server, and gives the user's choice.
     /// That is `deny` after an interrupt or a timeout.
     pub fn ask_approval(&mut self, command: &str, description: &str) -> String {
-        let Self { gateway, session_id, .. } = *self;
-        gateway.with_session(session_id, |session| session.approval = Approval::Open);
         let request = json!({
             "command": command,
             "pattern_key": description,
@@ -84,14 +82,25 @@ impl<'a> Turn<'a> {
             "allow_permanent": true,
             "choices": ["once", "session", "always", "deny"],
         });
-        self.event("approval.request", request);
+        self.ask("approval", request).unwrap_or_else(|| "deny".to_owned())
+    }
+
+    /// Sends the request of this `kind`, such as `clarify`, `sudo` or `secret`, and gives the user's answer.
+    /// There is none after an interrupt or a timeout.
+    pub fn ask(&mut self, kind: &str, mut request: Value) -> Option<String> {
+        let Self { gateway, session_id, .. } = *self;
+        gateway.with_session(session_id, |session| session.approval = Approval::Open);
+        if kind != "approval" {
+            request["request_id"] = session_id.into();
+        }
+        self.event(&format!("{kind}.request"), request);
         let timeout = gateway.host.timings.approval;
         gateway.wait_until(session_id, timeout, |session| {
             session.interrupted || session.approval != Approval::Open
         });
         match gateway.with_session(session_id, |session| std::mem::take(&mut session.approval)) {
-            Approval::Answered(choice) => choice,
-            Approval::Idle | Approval::Open => "deny".to_owned(),
+            Approval::Answered(answer) => Some(answer),
+            Approval::Idle | Approval::Open => None,
         }
     }
 

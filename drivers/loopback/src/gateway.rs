@@ -50,6 +50,8 @@ pub(crate) struct Session {
     queued: Option<String>,
     pub(crate) interrupted: bool,
     pub(crate) approval: Approval,
+    /// What goes with the next prompt, in words.
+    attached: String,
 }
 
 #[derive(Default, PartialEq)]
@@ -122,6 +124,33 @@ impl Gateway {
             "session.resume" => self.resume(state, id),
             "session.list" => Ok(self.list(params["limit"].as_u64().map_or(200, |limit| limit as usize))),
             "prompt.submit" => Ok(self.submit(id, live?, params["text"].as_str().unwrap_or("").to_owned())),
+            "session.close" => Ok(json!({"closed": live.map(Session::interrupt).is_ok()})),
+            "tools.list" => Ok(json!({"toolsets": [
+                {"name": "desktop", "description": "The user's machine", "tool_count": 1, "enabled": true, "tools": ["desktop_terminal"]},
+                {"name": "web", "description": "Search", "tool_count": 1, "enabled": false, "tools": ["web_search"]},
+            ]})),
+            "commands.catalog" => Ok(json!({"pairs": [["/status", "Show the session"], ["/plan", "Make a plan"]]})),
+            "slash.exec" if params["command"] == "/status" => Ok(json!({"output": format!("Model: {MODEL}")})),
+            "slash.exec" => Err((4018, "skill command: use command.dispatch".to_owned())),
+            "command.dispatch" => {
+                Ok(json!({"type": "skill", "message": format!("Use the skill {} on {}", params["name"], params["arg"])}))
+            }
+            "image.attach_bytes" => {
+                let size = text(&params["content_base64"]).unwrap_or("").trim_end_matches('=').len() * 3 / 4;
+                live?.attached += &format!(" [image {}, {size} bytes]", text(&params["filename"]).unwrap_or(""));
+                Ok(json!({"attached": true}))
+            }
+            "file.attach" => {
+                live.map(|_| json!({"attached": true, "ref_text": format!("@file:{}", text(&params["name"]).unwrap_or(""))}))
+            }
+            // A question's id is its session's.
+            "clarify.respond" | "sudo.respond" | "secret.respond" => {
+                let session = state.sessions.get_mut(text(&params["request_id"]).unwrap_or(""));
+                let session = session.filter(|it| it.approval == Approval::Open).ok_or((4009, "nothing pending".to_owned()))?;
+                let answer = ["answer", "password", "value"].into_iter().find_map(|key| params[key].as_str());
+                session.approval = Approval::Answered(answer.unwrap_or("").to_owned());
+                Ok(json!({"status": "ok"}))
+            }
             "session.interrupt" => {
                 live?.interrupt();
                 Ok(json!({"status": "interrupted"}))
@@ -179,7 +208,7 @@ impl Gateway {
 
     fn submit(self: &Arc<Self>, id: &str, session: &mut Session, prompt: String) -> Value {
         self.host.update(|state| state.counters.prompts += 1);
-        session.queued = Some(prompt);
+        session.queued = Some(prompt + &std::mem::take(&mut session.attached));
         if session.running {
             session.interrupted = true;
             return json!({"status": "queued"});

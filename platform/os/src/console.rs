@@ -31,7 +31,7 @@ pub fn discard_type_ahead() -> io::Result<()> {
     sys::console::discard_type_ahead()
 }
 
-/// Waits for one line on standard input, or for `interrupt`.
+/// Waits for one line from the [keyboard](crate::keyboard), or for `interrupt`.
 ///
 /// It reads nothing past the line, and does not see what [`std::io::stdin`] has already buffered.
 pub fn read_line(interrupt: &Interrupt) -> io::Result<Input> {

@@ -9,6 +9,7 @@ pub mod fs;
 pub mod identity;
 pub mod interrupt;
 pub mod ipc;
+pub mod keyboard;
 pub mod network;
 pub mod notification;
 pub mod process;

@@ -19,6 +19,7 @@
 
 mod audit;
 mod bridge;
+mod chats;
 mod daemon;
 mod device;
 mod document;

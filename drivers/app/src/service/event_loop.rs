@@ -108,7 +108,10 @@ impl EventLoop {
 
     pub(super) fn run(mut self, inputs: Receiver<Input>) {
         if self.terms.daemon {
-            self.start_watching()
+            self.start_watching();
+            if self.app.settings.warm_gateway {
+                self.service.keep_warm(now(), self.driver.client());
+            }
         } else {
             self.reload()
         }
@@ -122,9 +125,14 @@ impl EventLoop {
     }
 
     async fn serve(&mut self, mut inputs: Pin<&mut Receiver<Input>>) -> Ending {
-        let mut timer = self.service.poll_timeout().map_or_else(Timer::never, Timer::at);
+        let (mut timer, mut armed) = (Timer::never(), None);
         let ending = loop {
+            if armed != self.service.poll_timeout() {
+                armed = self.service.poll_timeout();
+                timer = armed.map_or_else(Timer::never, Timer::at);
+            }
             let wake = self.next(inputs.as_mut(), &mut timer).await;
+            armed.take_if(|_| matches!(wake, Wake::Timer));
             if let Some(ending) = self.handle(wake) {
                 break ending;
             }
@@ -210,7 +218,7 @@ impl EventLoop {
             }
             Event::Connection(ConnectionEvent::Stopped(cause)) => self.failure = cause,
             Event::Tools(event) => self.handle_tool_event(event),
-            Event::Chat(_) | Event::Terminal(_) => {}
+            Event::Chat(_) | Event::Terminal(_) | Event::Envelope(_) => {}
         }
     }
 

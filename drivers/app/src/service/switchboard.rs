@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::io::BufReader;
 use std::net::Shutdown;
 use std::sync::Arc;
-use std::sync::mpsc::{self, SyncSender};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -18,14 +19,17 @@ use crate::Result;
 use crate::error::spawn;
 use crate::front::{read_line, write_line};
 
-/// A front that is this many notices behind is not reading, and is hung up on.
-const BEHIND: usize = 1024;
+/// A front that is this many bytes behind is not reading, and is hung up on.
+const BEHIND: usize = 64 << 20;
+/// What any notice but an envelope counts for. A question is shared with the router, not copied.
+const NOTICE: usize = 64 << 10;
 /// How long the last notices get to leave when the service ends.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 /// The way to one front.
 pub(crate) struct Line {
-    notices: SyncSender<Notice>,
+    notices: mpsc::Sender<Notice>,
+    unwritten: Arc<AtomicUsize>,
     stream: Arc<Stream>,
 }
 
@@ -59,7 +63,8 @@ impl Switchboard {
 
     pub(super) fn notify(&mut self, id: FrontId, notice: Notice) {
         if let Some(line) = self.lines.get(&id)
-            && line.notices.try_send(notice).is_err()
+            && (line.unwritten.fetch_add(weight(&notice), Relaxed) > BEHIND
+                || line.notices.send(notice).is_err())
         {
             _ = line.stream.shutdown(Shutdown::Both);
         }
@@ -78,12 +83,20 @@ impl Switchboard {
     }
 }
 
+fn weight(notice: &Notice) -> usize {
+    if let Notice::Envelope(text) = notice { text.len() } else { NOTICE }
+}
+
 fn connect(id: FrontId, stream: Stream, inputs: &Sender<Input>, writing: mpsc::Sender<()>) -> Option<()> {
     let mut reader = BufReader::new(stream.try_clone().ok()?);
-    let (stream, (notices, queued)) = (Arc::new(stream), mpsc::sync_channel(BEHIND));
-    let line = Line { notices, stream: Arc::clone(&stream) };
+    let (stream, (notices, queued)) = (Arc::new(stream), mpsc::channel());
+    let unwritten = Arc::new(AtomicUsize::new(0));
+    let line = Line { notices, unwritten: Arc::clone(&unwritten), stream: Arc::clone(&stream) };
     let write = move || {
-        _ = queued.iter().try_for_each(|notice| write_line(&stream, &notice));
+        _ = queued.iter().try_for_each(|notice| {
+            unwritten.fetch_sub(weight(&notice), Relaxed);
+            write_line(&stream, &notice)
+        });
         _ = stream.shutdown(Shutdown::Both);
         drop(writing);
     };

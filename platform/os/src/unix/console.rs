@@ -1,10 +1,9 @@
 use std::io::{self, IsTerminal, stderr, stdin, stdout};
 
-use rustix::io::{Errno, read};
-use rustix::process::getpgrp;
-use rustix::termios::{QueueSelector, tcflush, tcgetpgrp, tcgetwinsize};
+use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
 
 use super::interrupt::Interrupt;
+use super::keyboard;
 use crate::console::Input;
 
 pub(crate) fn width() -> Option<usize> {
@@ -13,28 +12,23 @@ pub(crate) fn width() -> Option<usize> {
 }
 
 pub(crate) fn can_prompt() -> bool {
-    // A terminal that is not the controlling one has no foreground group, and can always be read.
-    stdin().is_terminal() && tcgetpgrp(stdin()).ok().is_none_or(|foreground| foreground == getpgrp())
+    stdin().is_terminal() && keyboard::is_present()
 }
 
 pub(crate) fn discard_type_ahead() -> io::Result<()> {
-    Ok(tcflush(stdin(), QueueSelector::IFlush)?)
+    Ok(tcflush(keyboard::device(), QueueSelector::IFlush)?)
 }
 
 pub(crate) fn read_line(interrupt: &Interrupt) -> io::Result<Input> {
-    let mut line = Vec::new();
-    while interrupt.until_readable(stdin())? {
-        let mut byte = [0];
-        match read(stdin(), &mut byte) {
-            // A terminal that has hung up gives EIO.
-            Ok(0) | Err(Errno::IO) => return Ok(Input::Closed),
-            Ok(_) if byte == *b"\n" => {
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    loop {
+        match keyboard::read(&mut byte, interrupt)? {
+            None => return Ok(Input::Interrupted),
+            Some(0) => return Ok(Input::Closed),
+            Some(_) if byte == *b"\n" => {
                 return Ok(Input::Line(String::from_utf8_lossy(&line).trim_end_matches('\r').into()));
             }
-            Ok(_) => line.extend(byte),
-            Err(Errno::INTR | Errno::AGAIN) => {}
-            Err(error) => return Err(error.into()),
+            Some(_) => line.extend(byte),
         }
     }
-    Ok(Input::Interrupted)
 }

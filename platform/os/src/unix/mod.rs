@@ -9,6 +9,7 @@ pub(crate) mod fs;
 pub(crate) mod identity;
 pub(crate) mod interrupt;
 pub(crate) mod ipc;
+pub(crate) mod keyboard;
 pub(crate) mod network;
 pub(crate) mod notification;
 pub(crate) mod ports;
