@@ -10,8 +10,10 @@ use crate::logo;
 use crate::terminal::Terminal;
 
 /// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: &[&str] =
-    &["computer-use", "devices", "doctor", "paste", "relay", "tools", "ui", "update", "voice"];
+const ABSENT: &[&str] = &["computer-use", "devices", "doctor", "paste", "relay", "ui", "update", "voice"];
+
+/// With one of these and no command, it is a chat that is wanted and not the shell.
+const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];
 
 /// Gives a Hermes agent on a server a pair of hands on this machine.
 #[derive(Parser)]
@@ -91,14 +93,35 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
             );
             grammar.error(ErrorKind::InvalidSubcommand, message).exit();
         }
-        Some(_) => words.insert(1, "chat".into()),
+        Some(at) => {
+            if let Some(meant) = misspelt_command(&grammar, &words, at) {
+                let typed = words[at].display();
+                let message = format!(
+                    "there is no `{typed}` command. Did you mean `{meant}`? To send it as a prompt: hermes-relay chat {typed}"
+                );
+                grammar.error(ErrorKind::InvalidSubcommand, message).exit();
+            }
+            words.insert(1, "chat".into());
+        }
         None if words
             .iter()
             .any(|word| ["-h", "--help", "-v", "--version"].iter().any(|flag| word == flag)) => {}
+        None if words.iter().any(|word| CHAT_ONLY.iter().any(|flag| word == flag)) => {
+            words.insert(1, "chat".into());
+        }
         None => words.insert(words.len().min(1), "shell".into()),
     }
     let line = Line::from_arg_matches(&grammar.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     (line.options, line.command)
+}
+
+/// The command that the word `at` is one slip away from (two, if it is long), unless more words follow it.
+fn misspelt_command(grammar: &clap::Command, words: &[OsString], at: usize) -> Option<String> {
+    let is_prompt = first_word(grammar, &words[at..]).is_some() || words.iter().any(|word| word == "-c");
+    let typed = words[at].to_str().filter(|word| !is_prompt && word.len() > 3)?;
+    let names = grammar.get_subcommands().map(clap::Command::get_name).chain(["help"]);
+    let (slips, nearest) = names.map(|name| (strsim::osa_distance(typed, name), name)).min()?;
+    (slips <= if nearest.len() > 7 { 2 } else { 1 }).then(|| nearest.into())
 }
 
 /// The position of the first word that is neither a flag nor a flag's value.

@@ -156,8 +156,13 @@ pub(crate) fn working_directory() -> Result<PathBuf> {
 pub(crate) fn on_signal(stop: impl Fn(Signal) + Send + 'static) -> Result {
     let react = move |signal: Signal| {
         stop(signal);
-        thread::sleep(CLEAN_UP);
-        std::process::exit(signal.exit_code().into());
+        exit_soon(signal);
     };
     signals::on_shutdown(react).map_err(trying("listen for signals"))
+}
+
+/// Gives the other threads time to clean up after `signal`, and then ends the process.
+pub(crate) fn exit_soon(signal: Signal) {
+    thread::sleep(CLEAN_UP);
+    std::process::exit(signal.exit_code().into());
 }

@@ -30,12 +30,15 @@ impl Failure {
     }
 
     pub(crate) fn report(self, terminal: Terminal) -> ExitCode {
-        if let Some(message) = self.message {
-            let rest = self.advice.map(|advice| format!("\n{advice}")).unwrap_or_default();
-            let body = text::prose(&(message + &rest)).replace('\n', "\n  ");
-            terminal.tell(&format!("{} {body}\n", terminal.err.paint(Style::Bad, "error:")));
-        }
+        terminal.tell(&self.describe(terminal));
         self.code.into()
+    }
+
+    pub(crate) fn describe(&self, terminal: Terminal) -> String {
+        let Some(message) = &self.message else { return String::new() };
+        let rest = self.advice.as_ref().map(|advice| format!("\n{advice}")).unwrap_or_default();
+        let body = text::prose(&format!("{message}{rest}")).replace('\n', "\n  ");
+        format!("{} {body}\n", terminal.err.paint(Style::Bad, "error:"))
     }
 }
 

@@ -9,10 +9,11 @@ use hermes_relay_os::console::Input;
 use hermes_relay_os::interrupt::Interrupt;
 
 use crate::failure::Result;
+use crate::markdown::diff_style;
 use crate::terminal::{Palette, Style, Terminal};
 
 /// Keys pressed this soon after a request appears were meant for something else.
-const REACTION: Duration = Duration::from_millis(250);
+pub(crate) const REACTION: Duration = Duration::from_millis(250);
 /// A request longer than this may not fit on the screen.
 const SCREENFUL: usize = 20;
 
@@ -38,13 +39,7 @@ pub(crate) fn describe(palette: Palette, question: &Question) -> String {
         }
     }
     for line in text::exact(question.diff.as_deref().unwrap_or_default()).lines() {
-        let style = match line.bytes().next() {
-            Some(b'+') => Style::Good,
-            Some(b'-') => Style::Bad,
-            Some(b'@') => Style::Accent,
-            _ => Style::Plain,
-        };
-        out += &format!("│ {}\n", palette.paint(style, line));
+        out += &format!("│ {}\n", palette.paint(diff_style(line), line));
     }
     out
 }

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use hermes_relay_core::text;
 use hermes_relay_os::console::{self, Input};
 use hermes_relay_os::interrupt::Interrupt;
+use hermes_relay_os::keyboard;
 use serde_json::Value;
 
 use crate::arguments::Options;
@@ -17,6 +18,8 @@ pub(crate) struct Terminal {
     pub(crate) err: Palette,
     quiet: bool,
     may_prompt: bool,
+    /// Whether what is told goes to the controlling terminal, in place of standard error.
+    direct: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -59,12 +62,27 @@ impl Terminal {
             err: palette(io::stderr().is_terminal()),
             quiet: options.quiet,
             may_prompt: !options.non_interactive,
+            direct: false,
         }
     }
 
     /// Whether a question would be seen, and could be answered.
     pub(crate) fn is_interactive(self) -> bool {
         self.may_prompt && io::stderr().is_terminal() && console::can_prompt()
+    }
+
+    /// The terminal at which a conversation's questions can be asked, even with its streams redirected.
+    pub(crate) fn for_questions(self) -> Option<Self> {
+        (self.may_prompt && keyboard::is_present())
+            .then(|| Self { direct: !io::stderr().is_terminal(), ..self })
+    }
+
+    /// Whether a spinner may be shown.
+    pub(crate) fn animates(self) -> bool {
+        !self.quiet
+            && io::stderr().is_terminal()
+            && keyboard::is_present()
+            && variable("TERM").as_deref() != Some("dumb")
     }
 
     /// Writes a result. A reader that has gone is no error: it has had all that it wanted.
@@ -88,7 +106,7 @@ impl Terminal {
 
     /// Writes to standard error, where a failure has nowhere to be reported.
     pub(crate) fn tell(self, text: &str) {
-        _ = io::stderr().write_all(text.as_bytes());
+        _ = if self.direct { keyboard::show(text) } else { io::stderr().write_all(text.as_bytes()) };
     }
 
     /// A line of commentary, made safe. It is empty under `--quiet`.

@@ -1,36 +1,58 @@
+mod attach;
+mod questions;
+mod repl;
+mod slash;
+mod view;
+
 use std::io::{self, IsTerminal, Read};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use attach::Wanted;
 use clap::Args;
-use hermes_relay_app::{ChatOptions, Error, News, Pairing, Progress, Tools, Turn};
+use hermes_relay_app::{ChatOptions, Error, News, Pairing, Progress, Talk, Tools};
 use hermes_relay_core::access::Access;
-use hermes_relay_core::chat::{ChatEvent, ConversationId, PromptError};
+use hermes_relay_core::chat::{ConversationId, Prompt, PromptError};
 use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::limits;
 use hermes_relay_core::secret::Credential;
 use hermes_relay_core::service::control::Link;
-use hermes_relay_core::{limits, text};
 use hermes_relay_os::console;
+use repl::Start;
+use view::View;
 
-use crate::ages;
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
 use crate::review::Reviewer;
 use crate::screen::Screen;
-use crate::terminal::{Style, Terminal};
-
-/// The longest line about a tool, in characters.
-const TOOL_LINE: usize = 200;
+use crate::terminal::Style;
+use crate::{ages, logo};
 
 #[derive(Args, Default)]
 pub(crate) struct Chat {
-    /// The prompt. Piped input is sent with it
+    /// The prompt. Piped input is sent with it. With neither, a REPL opens
     prompt: Vec<String>,
     /// Resume this conversation
     #[arg(long, alias = "session", value_name = "ID")]
     conversation: Option<String>,
-    /// Start a new conversation (the default)
+    /// Resume the conversation that this machine last took part in
+    #[arg(short = 'c', long = "continue", conflicts_with_all = ["conversation", "new"])]
+    last: bool,
+    /// Start a new conversation, with no picker
     #[arg(long, conflicts_with = "conversation")]
     new: bool,
+    /// Send this image or file with the prompt. May be repeated
+    #[arg(long, value_name = "PATH", conflicts_with = "relay_chat")]
+    attach: Vec<PathBuf>,
+    /// Use the relay's typed stream in place of the agent's gateway
+    #[arg(long)]
+    relay_chat: bool,
+    /// Use this profile of the server's
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Tell the agent which editor is in use
+    #[arg(long)]
+    watch_editor: bool,
     /// Pair with this code first [env: HERMES_RELAY_CODE]
     #[arg(long)]
     code: Option<String>,
@@ -40,57 +62,106 @@ pub(crate) struct Chat {
 }
 
 pub(super) fn run(context: &Context, mut arguments: Chat) -> Result {
-    let Some(prompt) = prompt(&arguments.prompt)? else { return Ok(()) };
+    let terminal = context.terminal;
+    let is_repl = arguments.prompt.is_empty() && io::stdin().is_terminal();
+    if is_repl && !terminal.is_interactive() {
+        return Err(Failure::usage(
+            "give a prompt, or pipe one in: hermes-relay \"what is in this folder?\"",
+        ));
+    }
+    let text = prompt(&arguments.prompt)?;
+    if !is_repl && text.is_none() {
+        let refusal = || Failure::usage("--attach needs a prompt to go with");
+        return arguments.attach.is_empty().then_some(()).ok_or_else(refusal);
+    }
+    let attached: Vec<_> =
+        arguments.attach.iter().map(|path| attach::file(path, Wanted::Any)).collect::<Result<_>>()?;
+    if is_repl && !context.options.quiet {
+        terminal.tell(&logo::heading(terminal.err));
+    }
     let pairing = sign_in(context, arguments.code.take())?;
     let tools = tools(context, &pairing.host)?;
-    let reviewer = context.terminal.is_interactive().then_some(Reviewer::User);
-    converse(context, &pairing, prompt, arguments, tools, reviewer)
+    let Some(text) = text else {
+        let options = options(context, &pairing, &arguments, tools, true)?;
+        let picks = options.conversation.is_none() && !arguments.new && !arguments.relay_chat;
+        let start = if picks { Start::Pick } else { Start::With(options.conversation.clone()) };
+        return repl::run(context, &pairing, options, start, attached, arguments.verbose);
+    };
+    attached
+        .iter()
+        .for_each(|one| terminal.tell(&terminal.remark(Style::Faint, &format!("[📎 {}]", one.label))));
+    let prompt = Prompt { text, attachments: attached.into_iter().map(|one| one.attachment).collect() };
+    converse(context, &pairing, prompt, arguments, tools, terminal.for_questions().map(|_| Reviewer::User))
 }
 
 /// Runs one turn, with its reply on standard output and all else on standard error.
 pub(super) fn converse(
     context: &Context,
     pairing: &Pairing,
-    prompt: String,
+    prompt: Prompt,
     arguments: Chat,
     tools: Tools,
     reviewer: Option<Reviewer>,
 ) -> Result {
-    let (turn, signal) = (Turn::default(), Arc::new(OnceLock::new()));
-    let (handle, seen) = (turn.handle(), Arc::clone(&signal));
+    let (talk, signal, terminal) = (Talk::default(), Arc::new(OnceLock::new()), context.terminal);
+    let (handle, seen) = (talk.handle(), Arc::clone(&signal));
     on_signal(move |signal| {
         seen.get_or_init(|| signal);
-        handle.interrupt();
+        handle.abort();
     })?;
-    let options = ChatOptions {
-        conversation: arguments.conversation.map(ConversationId),
-        columns: console::width().and_then(|width| width.try_into().ok()).unwrap_or(80),
-        json: context.options.json,
-        tools,
-        directory: working_directory()?,
-        reviewer: reviewer.is_some(),
-    };
-    let (screen, writer) = Screen::start(context.terminal, reviewer.unwrap_or(Reviewer::User))?;
-    let mut view = View {
-        terminal: context.terminal,
-        screen,
-        host: &pairing.host,
-        verbose: arguments.verbose,
-        reviews: reviewer.is_some(),
-        tools_line: None,
-        last_printed: None,
-        reasoning: false,
-    };
-    let outcome = turn.run(&context.app, pairing, prompt, options, |progress| view.show(progress));
-    view.end_reasoning();
-    if view.last_printed.is_some_and(|last| last != '\n') {
-        view.screen.out("\n");
+    let options = options(context, pairing, &arguments, tools, reviewer.is_some())?;
+    let (screen, writer) = Screen::start(terminal, reviewer.unwrap_or(Reviewer::User))?;
+    let mut view = View::new(terminal, screen.clone(), talk.handle(), &options, arguments.verbose);
+    // Behind a pipe, a pager may have the terminal.
+    screen.spin(io::stdout().is_terminal().then_some("Starting the agent"));
+    let mut stored = None;
+    let outcome = talk.run(&context.app, pairing, Some(prompt), options, |progress| {
+        if let Some(Progress::Stored(id)) = view.show(progress) {
+            stored = Some(id);
+        }
+    });
+    view.end_reply();
+    if let Some(id) = stored.filter(|_| terminal.is_interactive() && reviewer == Some(Reviewer::User)) {
+        screen.err(terminal.remark(Style::Faint, &how_to_continue(&id)));
     }
     let written = writer.finish();
     match signal.get() {
         Some(signal) => Err(Failure::status(signal.exit_code())),
         None => outcome.map_err(Failure::from).and(written),
     }
+}
+
+fn how_to_continue(conversation: &ConversationId) -> String {
+    format!("Continue with -c, or --conversation {}", conversation.0)
+}
+
+fn options(
+    context: &Context,
+    pairing: &Pairing,
+    arguments: &Chat,
+    tools: Tools,
+    reviewer: bool,
+) -> Result<ChatOptions> {
+    let none = || {
+        Failure::new(
+            "this machine has no conversation with that host to continue. Leave out -c, or pick one in: hermes-relay chat",
+        )
+    };
+    let conversation = match arguments.last {
+        true => Some(context.app.store().last_conversation(&pairing.host)?.ok_or_else(none)?),
+        false => arguments.conversation.clone().map(ConversationId),
+    };
+    Ok(ChatOptions {
+        conversation,
+        columns: console::width().and_then(|width| width.try_into().ok()).unwrap_or(80),
+        json: context.options.json,
+        typed: arguments.relay_chat,
+        profile: arguments.profile.clone(),
+        tools,
+        directory: working_directory()?,
+        reviewer,
+        watch_editor: arguments.watch_editor,
+    })
 }
 
 /// The arguments and then what is piped in. `None` if both are empty.
@@ -103,10 +174,6 @@ fn prompt(words: &[String]) -> Result<Option<String>> {
         {
             return Err(Error::from(PromptError::TooLarge).into());
         }
-    } else if words.is_empty() {
-        return Err(Failure::usage(
-            "give a prompt, or pipe one in: hermes-relay \"what is in this folder?\"",
-        ));
     }
     let (typed, piped) = (words.join(" "), String::from_utf8_lossy(&piped));
     let parts = [typed.trim(), piped.trim_start_matches('\u{feff}').trim_end()];
@@ -181,100 +248,4 @@ pub(super) fn tools_line(news: &News) -> Option<String> {
         _ => return None,
     };
     Some(format!("Desktop tools: {state}"))
-}
-
-struct View<'a> {
-    terminal: Terminal,
-    screen: Screen,
-    host: &'a RelayUrl,
-    verbose: bool,
-    reviews: bool,
-    tools_line: Option<String>,
-    last_printed: Option<char>,
-    reasoning: bool,
-}
-
-impl View<'_> {
-    fn show(&mut self, progress: Progress) {
-        match progress {
-            Progress::Connected(version) => self.remark(Style::Faint, &banner(self.host, version.as_deref())),
-            Progress::Chat(event) => self.show_chat(event),
-            Progress::Tools(news) => self.show_news(news),
-        }
-    }
-
-    fn show_chat(&mut self, event: ChatEvent) {
-        match event {
-            ChatEvent::Text(piece) => {
-                let safe = text::prose(&piece);
-                let safe = if self.last_printed.is_none() { safe.trim_start_matches('\n') } else { &safe };
-                if let Some(last) = safe.chars().next_back() {
-                    self.end_reasoning();
-                    self.last_printed = Some(last);
-                    self.screen.out(safe);
-                }
-            }
-            ChatEvent::Json(line) => self.screen.out(&(line + "\n")),
-            ChatEvent::Reasoning(piece) if self.verbose => {
-                self.reasoning = true;
-                self.screen.err(self.terminal.err.paint(Style::Faint, &text::prose(&piece)));
-            }
-            ChatEvent::Opened { conversation: Some(id), model } if self.verbose => {
-                self.remark(
-                    Style::Faint,
-                    &format!("Conversation {} on {}", id.0, model.as_deref().unwrap_or("its model")),
-                );
-            }
-            ChatEvent::Status(status) => self.remark(Style::Faint, &format!("[{status}]")),
-            ChatEvent::ToolStarted { name, context } if context.is_empty() => {
-                self.tool(Style::Accent, format!("→ {name}"))
-            }
-            ChatEvent::ToolStarted { name, context } => {
-                self.tool(Style::Accent, format!("→ {name} ({context})"))
-            }
-            ChatEvent::ToolFinished { name, outcome } => match outcome {
-                Ok(summary) if summary.is_empty() => self.tool(Style::Good, format!("✓ {name}")),
-                Ok(summary) => self.tool(Style::Good, format!("✓ {name} — {summary}")),
-                Err(error) => self.tool(Style::Bad, format!("✗ {name} — {error}")),
-            },
-            ChatEvent::Reasoning(_) | ChatEvent::Opened { .. } | ChatEvent::Ended(_) => {}
-        }
-    }
-
-    fn show_news(&mut self, news: News) {
-        let state = match news {
-            News::Status(_) | News::Absent => tools_line(&news),
-            News::Ask(question, answers) if self.reviews => return self.screen.ask(question, answers),
-            News::Ask(question, _) => {
-                let line = format!(
-                    "{} is waiting for approval. Review it with: hermes-relay grants",
-                    question.action
-                );
-                return self.screen.err(self.terminal.warning(&line));
-            }
-            News::Closed(id) => return self.screen.withdraw(&id),
-            News::Trouble(error) | News::Ended(error) => {
-                return self.screen.err(self.terminal.warning(&error.to_string()));
-            }
-        };
-        if let Some(line) = state.filter(|line| self.tools_line.as_ref() != Some(line)) {
-            self.remark(Style::Faint, &line);
-            self.tools_line = Some(line);
-        }
-    }
-
-    fn tool(&mut self, style: Style, line: String) {
-        self.remark(style, &text::shorten(&line, TOOL_LINE));
-    }
-
-    fn remark(&mut self, style: Style, line: &str) {
-        self.end_reasoning();
-        self.screen.err(self.terminal.remark(style, line));
-    }
-
-    fn end_reasoning(&mut self) {
-        if std::mem::take(&mut self.reasoning) {
-            self.screen.err("\n".into());
-        }
-    }
 }

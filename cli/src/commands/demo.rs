@@ -93,7 +93,7 @@ fn perform(outer: &Context, scratch: &Path) -> Result {
     chat::converse(
         &context,
         &app.pairing(&url, None)?,
-        PROMPT.into(),
+        String::from(PROMPT).into(),
         chat::Chat::default(),
         Tools::Serve,
         Some(reviewer),

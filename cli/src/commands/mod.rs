@@ -13,6 +13,7 @@ mod routes;
 mod sessions;
 mod shell;
 mod status;
+mod tools;
 mod workspace;
 
 use std::path::PathBuf;
@@ -40,11 +41,15 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<sessions::SessionsAction>,
     },
-    /// Send the agent a prompt, and print its reply
+    /// Chat with the agent, or send it one prompt and print its reply
     #[command(
-        after_help = "Examples:\n  hermes-relay \"why does the build fail?\"\n  git diff | hermes-relay \"review this\""
+        after_help = "Examples:\n  hermes-relay \"why does the build fail?\"\n  git diff | hermes-relay \"review this\"\n  \
+        hermes-relay --attach plot.png \"what is wrong here?\"\n  hermes-relay -c \"now fix it\"\n  hermes-relay chat"
     )]
     Chat(chat::Chat),
+    /// List the agent's toolsets on the relay's host
+    #[command(after_help = "Examples:\n  hermes-relay tools\n  hermes-relay tools --verbose")]
+    Tools(tools::Toolsets),
     /// Serve tools with no conversation open
     #[command(after_help = "Examples:\n  hermes-relay daemon start\n  hermes-relay daemon stop --emergency")]
     Daemon(daemon::DaemonArguments),
@@ -112,6 +117,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Shell(arguments) => shell::run(context, arguments),
         Command::Sessions { action } => sessions::run(context, action),
         Command::Chat(arguments) => chat::run(context, arguments),
+        Command::Tools(arguments) => tools::run(context, arguments),
         Command::Daemon(arguments) => daemon::run(context, &arguments),
         Command::Grants(arguments) => grants::run(context, arguments),
         Command::Hosts { action } => hosts::run(context, action),
