@@ -74,10 +74,12 @@ struct Queue {
 enum Item {
     Out(String),
     Err(String),
-    Ask(Asking, Box<dyn FnOnce(Terminal, &Interrupt) + Send>),
+    Ask(Asking, AskIt),
     /// A frame of the spinner, or none to take it away.
     Frame(Option<String>),
 }
+
+type AskIt = Box<dyn FnOnce(Terminal, &Interrupt) + Send>;
 
 #[derive(Clone)]
 struct Asking {

@@ -20,13 +20,13 @@ pub enum Channel {
     Terminal,
 }
 
-/// A message from the relay, as it came.
+/// Messages from the relay, unread. Those that arrive together travel together.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Envelope {
-    /// Its channel. `None` for a pong or an error on `system`, which can concern any of them.
+pub struct Envelopes {
+    /// Their channel. `None` for a pong or an error on `system`, which can concern any of them.
     pub channel: Option<Channel>,
-    /// Its JSON.
-    pub text: String,
+    /// Their JSON, one to a line.
+    pub lines: String,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ impl Channel {
     }
 }
 
-impl Envelope {
+impl Envelopes {
     /// `text`, if it is for those who use the `carried` channels.
     pub(crate) fn pick(text: &str, carried: &[Channel]) -> Option<Self> {
         if carried.is_empty() {
@@ -65,8 +65,23 @@ impl Envelope {
             "system" => head().filter(|head| matches!(&*head.kind, "pong" | "error")).map(|_| None)?,
             name => Some(Channel::named(name).filter(|channel| carried.contains(channel))?),
         };
-        Some(Self { channel, text: text.into() })
+        Some(Self { channel, lines: one_line(text).into() })
     }
+
+    /// Adds `text` if it is plainly of the same channel, and says whether it was.
+    pub(crate) fn gather(&mut self, text: &str) -> bool {
+        let belongs =
+            self.channel.is_some() && leading_channel(text).and_then(Channel::named) == self.channel;
+        if belongs {
+            self.lines.extend(["\n", &one_line(text)]);
+        }
+        belongs
+    }
+}
+
+/// In JSON a line feed can only be white space.
+fn one_line(text: &str) -> Cow<'_, str> {
+    if text.contains('\n') { text.replace('\n', " ").into() } else { text.into() }
 }
 
 /// A relay names the channel first, which spares a stream from being parsed twice.

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::Time;
-use crate::channel::{Channel, Envelope};
+use crate::channel::{Channel, Envelopes};
 use crate::chat::{Chat, ChatEvent, Conversation, PromptError};
 use crate::connection::{Connection, ConnectionEvent, Failure, Need, SocketId, Target, Transmit};
 use crate::device::Device;
@@ -51,8 +51,8 @@ pub enum Event {
     Tools(ToolEvent),
     /// The terminal has news.
     Terminal(TerminalEvent),
-    /// A message has come on a channel that the client only [carries](Client::carry).
-    Envelope(Envelope),
+    /// Messages have come on a channel that the client only [carries](Client::carry).
+    Envelopes(Envelopes),
 }
 
 /// A connection, a conversation, a terminal and a tool router, as one state machine.
@@ -86,7 +86,7 @@ pub struct Client {
 struct Carried {
     channels: Vec<Channel>,
     in_use: bool,
-    inbox: VecDeque<Envelope>,
+    inbox: VecDeque<Envelopes>,
     outbox: VecDeque<Bytes>,
 }
 
@@ -138,7 +138,7 @@ impl Client {
         &mut self.chat
     }
 
-    /// From now on, hands over the messages of `channel` as [`Event::Envelope`], and does not read them.
+    /// From now on, hands over the messages of `channel` as [`Event::Envelopes`], and does not read them.
     pub fn carry(&mut self, channel: Channel) {
         if !self.carried.channels.contains(&channel) {
             self.carried.channels.push(channel);
@@ -198,7 +198,7 @@ impl Client {
     pub fn handle_text(&mut self, now: Time, socket: SocketId, text: &str) {
         self.connection.handle_alive(now, socket);
         if let Some(envelope) =
-            Envelope::pick(text, &self.carried.channels).filter(|_| self.socket == Some(socket))
+            Envelopes::pick(text, &self.carried.channels).filter(|_| self.socket == Some(socket))
         {
             let is_shared = envelope.channel.is_none();
             self.carried.inbox.push_back(envelope);
@@ -229,6 +229,17 @@ impl Client {
             (Some(Inbound::Desktop(_)), None) | (None, _) => {}
         }
         self.settle(now);
+    }
+
+    /// Whether an [`Event::Envelopes`] is waiting, to which [`gather`](Self::gather) might add.
+    pub fn is_gathering(&self) -> bool {
+        !self.carried.inbox.is_empty()
+    }
+
+    /// Offers the text message that came right after the last. If it is not taken, it is for
+    /// [`handle_text`](Self::handle_text). Optional: it makes one event of a burst on a carried channel.
+    pub fn gather(&mut self, socket: SocketId, text: &str) -> bool {
+        self.socket == Some(socket) && self.carried.inbox.back_mut().is_some_and(|last| last.gather(text))
     }
 
     /// Bytes arrived, or ones that had been held up left. Optional: without it, a message that takes
@@ -301,7 +312,7 @@ impl Client {
         }
         (self.router.as_mut().and_then(Router::poll_event).map(Event::Tools))
             .or_else(|| self.chat.poll_event().map(Event::Chat))
-            .or_else(|| self.carried.inbox.pop_front().map(Event::Envelope))
+            .or_else(|| self.carried.inbox.pop_front().map(Event::Envelopes))
             .or_else(|| self.terminal.as_mut()?.poll_event().map(Event::Terminal))
             .or_else(|| self.connection.poll_event().map(Event::Connection))
     }

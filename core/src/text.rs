@@ -50,7 +50,9 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 fn rewrite(text: &str, picks: impl Fn(char) -> bool, replace: impl Fn(char, &mut String)) -> Cow<'_, str> {
-    if !text.chars().any(&picks) {
+    // No filter picks printable ASCII. With no early exit, this test takes many bytes at a time.
+    let is_plain = text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.chars().any(&picks) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());

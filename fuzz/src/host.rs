@@ -193,8 +193,9 @@ impl Host {
                 }
             }
             Event::Chat(event) => {
-                if let ChatEvent::Json(line) = &event {
-                    assert!(!line.contains(char::is_control), "{line:?} could drive a terminal");
+                if let ChatEvent::Json(lines) = &event {
+                    let is_active = |c: char| c.is_control() && c != '\n';
+                    assert!(!lines.contains(is_active), "{lines:?} could drive a terminal");
                 }
                 self.chat.push(event);
             }
@@ -209,7 +210,7 @@ impl Host {
                 assert!(preview.chars().count() <= 2000);
                 assert!(!preview.contains(|c: char| c.is_control() && !"\n\t".contains(c)));
             }
-            Event::Tools(_) | Event::Terminal(_) | Event::Envelope(_) => {}
+            Event::Tools(_) | Event::Terminal(_) | Event::Envelopes(_) => {}
         }
     }
 

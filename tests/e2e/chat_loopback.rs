@@ -112,6 +112,19 @@ fn continuing_takes_up_the_last_conversation() {
 }
 
 #[test]
+fn a_conversation_that_cannot_be_resumed_is_explained_and_does_not_become_the_last() {
+    let (host, pc) = scripted("full-access");
+    pc.run(&["first"]).success();
+    pc.run(&["chat", "more", "--conversation", "nonesuch"])
+        .exits(1)
+        .says("cannot resume conversation nonesuch");
+
+    pc.run(&["-c", "SAY 9000"]).exits(1).prints("word8999").says("64 KiB");
+    pc.run(&["-c", "more"]).exits(1).says("is over 64 KiB").says("hermes-relay shell --conversation");
+    assert_eq!(host.relay().counters().prompts, 2);
+}
+
+#[test]
 fn a_misspelt_command_is_not_sent_to_the_model() {
     let (host, pc) = scripted("full-access");
     pc.run(&["stauts", "--json"]).exits(2).says("Did you mean `status`?");

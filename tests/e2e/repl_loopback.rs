@@ -34,10 +34,11 @@ fn a_paste_is_one_prompt_and_history_outlives_the_process() {
 #[test]
 fn the_terminal_is_restored_however_it_ends() {
     let (_host, pc) = scripted("full-access");
-    let endings: [(&dyn Fn(&mut Pty), i32); 3] = [
-        (&|user| _ = user.send("/quit\r"), 0),
-        (&|user| _ = user.send("\x03"), 0),
-        (&|user| user.signal(Signal::TERM), 143),
+    type End = fn(&mut Pty);
+    let endings: [(End, i32); 3] = [
+        (|user| _ = user.send("/quit\r"), 0),
+        (|user| _ = user.send("\x03"), 0),
+        (|user| user.signal(Signal::TERM), 143),
     ];
     for (end, code) in endings {
         let mut user = repl(&pc);

@@ -64,7 +64,7 @@ pub enum ChatEvent {
     Answered(RequestId, Result<Value, RequestError>),
     /// The result of a [`Chat::command`](super::Chat::command). Every command gets exactly one.
     Commanded(Result<Commanded, RequestError>),
-    /// A gateway event, as one line of JSON: `{"type", "session_id"?, "payload"?}`.
+    /// Gateway events, each a line of JSON: `{"type", "session_id"?, "payload"?}`. No line feed follows the last.
     ///
     /// Only with [`Conversation::json`](super::Conversation::json), and then in place of the text, reasoning and tool events.
     Json(String),
@@ -103,11 +103,9 @@ pub enum TurnError {
          the reply may be incomplete"
     )]
     Stalled,
-    /// The same happened to the message that resumes the conversation, which holds all of its text.
-    #[error(
-        "the conversation cannot be resumed through this relay, which forwards no more than 64 KiB of it"
-    )]
-    TooLong,
+    /// The same happens to the message that resumes this conversation, which holds all of its text.
+    #[error("conversation {} is over 64 KiB, and this relay cannot resume one so long", .0.0)]
+    TooLong(ConversationId),
     /// The relay refused a turn on its `chat` channel, in these words, before any of it came.
     #[error("this relay cannot provide typed chat: {0}")]
     NoTypedStream(String),

@@ -1,15 +1,15 @@
 //! What each of the gateway's events and responses means for the turn.
 
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::opening::Gateway;
 use super::requests::Refusal;
 use super::{Chat, ChatEvent, ConversationId, Following, Running, Turn, TurnError};
+use crate::Time;
 use crate::wire::{GatewayEvent, Rpc, Text};
-use crate::{Time, text};
 
 /// The bytes of a delta's payload that are not its text.
 const DELTA_WRAPPING: usize = r#"{"text": ""}"#.len();
@@ -38,7 +38,7 @@ impl Chat {
             return;
         }
         if self.settings.json {
-            self.events.push_back(ChatEvent::Json(json_line(&event.kind, named, event.payload)));
+            self.events.push_json(&event.kind, named, event.payload);
         }
         match (&*event.kind, &mut self.gateway, &self.turn) {
             ("gateway.ready", Gateway::Starting { .. }, _) => self.handle_gateway_ready(),
@@ -70,6 +70,7 @@ impl Chat {
             return self.handle_server_request(rpc.id, method, &read(rpc.params));
         }
         let Some(id) = rpc.id.as_u64() else { return };
+        self.closing.take_if(|closing| *closing == id);
         let outcome = match rpc.error {
             Some(error) => {
                 let code = error.code.and_then(|code| i64::deserialize(code).ok()).unwrap_or_default();
@@ -109,13 +110,18 @@ impl Chat {
         turn.last_event = now;
         let said = || payload.and_then(|raw| Said::deserialize(raw).ok()).unwrap_or_default();
         let text = |said: Said<'_>| said.text.map(|text| text.0.into_owned()).filter(|text| !text.is_empty());
-        if kind == "message.delta" {
-            let size = payload.map_or(0, |raw| raw.get().len().saturating_sub(DELTA_WRAPPING));
-            *turn.streamed.get_or_insert(0) += size;
-        }
         let shown = match kind {
-            "message.delta" if self.settings.json => None,
-            "message.delta" => text(said()).inspect(|delta| turn.reply.streamed(delta)).map(ChatEvent::Text),
+            "message.delta" => {
+                let size = payload.map_or(0, |raw| raw.get().len().saturating_sub(DELTA_WRAPPING));
+                *turn.streamed.get_or_insert(0) += size;
+                if !self.settings.json
+                    && let Some(Text(delta)) = said().text
+                {
+                    turn.reply.streamed(&delta);
+                    self.events.push_text(&delta);
+                }
+                return;
+            }
             "message.interim" => {
                 let whole = Some(said()).filter(|said| !said.already_streamed).and_then(text);
                 let rest = whole.and_then(|whole| turn.reply.rest_of(&whole));
@@ -176,24 +182,6 @@ fn failure(result: &Value) -> Option<String> {
             _ => (result["ok"] == false || result["success"] == false).then(|| "failed".into()),
         }
     })
-}
-
-pub(super) fn json_line(kind: &str, session_id: Option<&str>, payload: Option<impl Serialize>) -> String {
-    #[derive(Serialize)]
-    struct Line<'a, P> {
-        #[serde(rename = "type")]
-        kind: &'a str,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        session_id: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        payload: Option<P>,
-    }
-    let line = Line { kind, session_id, payload };
-    let line = serde_json::to_string(&line).expect("strings and raw JSON serialise");
-    match text::json(&line) {
-        std::borrow::Cow::Borrowed(_) => line,
-        std::borrow::Cow::Owned(filtered) => filtered,
-    }
 }
 
 pub(super) fn read<T: DeserializeOwned + Default>(raw: Option<&RawValue>) -> T {

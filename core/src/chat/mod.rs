@@ -11,6 +11,7 @@ mod gateway;
 mod opening;
 mod prompt;
 mod questions;
+mod queue;
 mod reply;
 mod requests;
 mod typed;
@@ -22,10 +23,11 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 pub use event::{ChatEvent, ConversationId, PromptError, TurnError};
 pub use opening::Warm;
-use opening::{Gateway, Prepared};
+use opening::{Gateway, How, Prepared};
 use prompt::Queued;
 pub use prompt::{ATTACHMENT_BYTES, Attachment, Prompt};
 pub use questions::{AgentQuestion, AskId, Asks, Query, Response, Scope};
+use queue::Events;
 use reply::Reply;
 pub use requests::{Commanded, Listed, RequestError, RequestId};
 use serde_json::{Value, json};
@@ -45,8 +47,10 @@ const CONNECTION_WAIT: Duration = Duration::from_secs(60);
 const SILENT_TURN: Duration = Duration::from_secs(600);
 /// An interrupt during the agent's start-up ends the turn with no event.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(3);
-/// A message about this long cannot be repeated whole in the 64 KiB that a relay forwards.
-const DOOMED_MESSAGE: usize = 60 << 10;
+/// The longest line of a gateway's that a relay forwards.
+const FORWARDED_LINE: usize = 64 << 10;
+/// A message about this long cannot be repeated whole in such a line.
+const DOOMED_MESSAGE: usize = FORWARDED_LINE - (4 << 10);
 
 /// How to open a conversation.
 #[derive(Clone, Debug)]
@@ -87,6 +91,8 @@ pub struct Chat {
     gateway: Gateway,
     /// A conversation in this gateway that nobody has used.
     spare: Option<Prepared>,
+    /// An unanswered `session.close`. It can call a memory provider, and holds up every later request.
+    closing: Option<u64>,
     /// Whether this gateway holds nothing that another user of it should not meet.
     reusable: bool,
     following: Following,
@@ -95,7 +101,7 @@ pub struct Chat {
     questions: Vec<questions::Open>,
     watch: Option<Watch>,
     requests: u64,
-    events: VecDeque<ChatEvent>,
+    events: Events,
     outbox: VecDeque<Bytes>,
 }
 
@@ -133,6 +139,7 @@ impl Chat {
             online: false,
             gateway: Gateway::Detached,
             spare: None,
+            closing: None,
             reusable: false,
             following: Following::No,
             turn: Turn::Idle,
@@ -140,7 +147,7 @@ impl Chat {
             questions: Vec::new(),
             watch: None,
             requests: 0,
-            events: VecDeque::new(),
+            events: Events::default(),
             outbox: VecDeque::new(),
         }
     }
@@ -284,7 +291,13 @@ impl Chat {
             Turn::Queued(queued) => queued.uploading_since().map(|_| Patience::Blocked),
             Turn::Idle => None,
         };
-        let opening = matches!(self.gateway, Gateway::Opening { .. }).then_some(Patience::Loading);
+        let opening = match self.gateway {
+            Gateway::Opening { .. } if self.closing.is_some() => Some(Patience::Blocked),
+            // A resume runs beside the gateway's reader, and is answered before the agent is loaded.
+            Gateway::Opening { how: How::Resume(_), .. } => Some(Patience::Working),
+            Gateway::Opening { .. } => Some(Patience::Loading),
+            _ => None,
+        };
         turn.max(opening).max(self.pending.iter().filter_map(requests::Pending::patience).max())
     }
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Chat, ChatEvent, ConversationId, Following, Turn, TurnError};
+use super::{Chat, ChatEvent, ConversationId, FORWARDED_LINE, Following, Turn, TurnError};
 use crate::{Time, wire};
 
 /// A started gateway that is between two users. [`Chat::hand_back`] makes one, and [`Chat::adopt`] takes it.
@@ -42,7 +42,7 @@ pub(super) enum Gateway {
 
 pub(super) enum How {
     Create,
-    Resume,
+    Resume(ConversationId),
     /// It may have waited for days, and a gateway's exit is not always reported.
     Check(Prepared),
 }
@@ -69,7 +69,7 @@ impl Chat {
         if !matches!(self.turn, Turn::Idle) || matches!(self.gateway, Gateway::Opening { .. }) {
             self.abandon_gateway(TurnError::Interrupted);
         } else if let Some(spent) = self.set_conversation_aside() {
-            self.call("session.close", json!({ "session_id": spent }));
+            self.close_conversation(&spent);
         }
         (self.settings.resume, self.following) = (conversation, Following::Due);
         self.advance(now);
@@ -80,7 +80,7 @@ impl Chat {
         (self.gateway, self.spare, self.reusable) = (Gateway::Attached, warm.spare, true);
         self.requests = self.requests.max(warm.requests);
         if let Some(spent) = warm.spent {
-            self.call("session.close", json!({ "session_id": spent }));
+            self.close_conversation(&spent);
         }
         self.handle_connected(now);
     }
@@ -125,16 +125,15 @@ impl Chat {
         let Gateway::Opening { how, .. } = std::mem::replace(&mut self.gateway, Gateway::Attached) else {
             return;
         };
-        let used = matches!(how, How::Resume);
+        let used = matches!(how, How::Resume(_));
         let (conversation, result) = match (how, outcome) {
             (How::Check(_), Err(_)) => return,
             (How::Check(spare), Ok(_)) => (spare, Value::Null),
             (How::Create, Err(error)) => return self.give_up(TurnError::Failed(error)),
-            (How::Resume, Err(error)) => {
-                let id = self.conversation().map_or("", |id| &id.0);
+            (How::Resume(ConversationId(id)), Err(error)) => {
                 return self.give_up(TurnError::Failed(format!("cannot resume conversation {id}: {error}")));
             }
-            (How::Create | How::Resume, Ok(result)) => {
+            (How::Create | How::Resume(_), Ok(result)) => {
                 let text = |value: &Value| value.as_str().map(String::from);
                 let Some(live) = text(&result["session_id"]) else {
                     return self
@@ -170,8 +169,18 @@ impl Chat {
             (Gateway::Opening { how: How::Check(_), .. }, error) if error != TurnError::Interrupted => {
                 self.fail_requests(&error, super::requests::Pending::was_sent);
             }
-            (Gateway::Opening { how: How::Resume, .. }, TurnError::Stalled) => {
-                self.give_up(TurnError::TooLong)
+            (Gateway::Opening { how: How::Resume(id), .. }, TurnError::Stalled) => {
+                self.give_up(TurnError::TooLong(id));
+            }
+            // Resuming would repeat that reply, and silence the next gateway too.
+            (Gateway::Ready(_), TurnError::Stalled)
+                if let (Turn::Running(turn), Some(id)) = (&self.turn, &self.settings.resume)
+                    && turn.reply.len() > FORWARDED_LINE
+                    && self.following == Following::Yes =>
+            {
+                let lost = ChatEvent::NotOpened(TurnError::TooLong(id.clone()));
+                self.give_up(TurnError::Stalled);
+                self.events.push_back(lost);
             }
             (Gateway::Ready(_), error @ (TurnError::Stalled | TurnError::Interrupted)) => {
                 self.give_up(error);
@@ -182,7 +191,7 @@ impl Chat {
     }
 
     pub(super) fn forget_gateway(&mut self) -> Gateway {
-        (self.spare, self.watch) = (None, None);
+        (self.spare, self.closing, self.watch) = (None, None, None);
         self.withdraw_questions(|_| true);
         if let Turn::Queued(queued) = &mut self.turn {
             queued.start_over();
@@ -219,11 +228,15 @@ impl Chat {
             }
             (None, Some(stored)) => {
                 params["session_id"] = stored.0.as_str().into();
-                ("session.resume", How::Resume)
+                ("session.resume", How::Resume(stored.clone()))
             }
             (None, None) => ("session.create", How::Create),
         };
         self.gateway = Gateway::Opening { request: self.call(method, params), since: now, how };
+    }
+
+    fn close_conversation(&mut self, live: &str) {
+        self.closing = Some(self.call("session.close", json!({ "session_id": live })));
     }
 
     /// Leaves the open conversation. Gives its live id if it has to be closed, and keeps it if it is as new.

@@ -18,6 +18,11 @@ impl Reply {
         }
     }
 
+    /// The bytes of the message so far.
+    pub(super) fn len(&self) -> usize {
+        self.current.len()
+    }
+
     pub(super) fn has_begun(&self) -> bool {
         !self.current.trim().is_empty()
     }

@@ -7,18 +7,19 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use bytes::Bytes;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::gateway::{json_line, read};
+use super::gateway::read;
+use super::queue::Events;
 use super::reply::Reply;
 use super::{
     CONNECTION_WAIT, ChatEvent, Conversation, ConversationId, Prompt, PromptError, SILENT_TURN, TurnError,
 };
 use crate::Time;
 use crate::connection::Failure;
-use crate::wire::{self, Text};
+use crate::wire::{self, StreamEvent, Text};
 
 /// Starts each `chat.send`'s id, which the relay repeats on that turn's events.
 const TURN: &str = "turn-";
@@ -33,7 +34,7 @@ pub struct TypedChat {
     online: bool,
     turn: Turn,
     turns: u64,
-    events: VecDeque<ChatEvent>,
+    events: Events,
     outbox: VecDeque<Bytes>,
 }
 
@@ -81,6 +82,12 @@ struct Delta<'a> {
     delta: Option<Text<'a>>,
     content: Option<Text<'a>>,
     text: Option<Text<'a>>,
+}
+
+/// A delta's payload, as a gateway has it.
+#[derive(Serialize)]
+struct GatewayDelta<'a> {
+    text: &'a str,
 }
 
 impl TypedChat {
@@ -143,7 +150,7 @@ impl TypedChat {
 
     /// A text message from the relay. Those of other channels, and of earlier turns, are ignored.
     pub fn handle_text(&mut self, now: Time, text: &str) {
-        let (Turn::Running(turn), Ok(envelope)) = (&mut self.turn, serde_json::from_str(text)) else {
+        let (Turn::Running(turn), Some(envelope)) = (&mut self.turn, Envelope::parse(text)) else {
             return;
         };
         let Envelope { channel, kind, id, payload: body } = envelope;
@@ -241,10 +248,11 @@ impl TypedChat {
             return;
         };
         if self.settings.json {
-            self.report(&body.session_id, "message.delta", json!({ "text": text }), None);
-        } else if !text.is_empty() {
+            let session = body.session_id.as_ref().map(|id| &*id.0);
+            self.events.push_json("message.delta", session, Some(GatewayDelta { text: &text }));
+        } else {
             turn.reply.streamed(&text);
-            self.events.push_back(ChatEvent::Text(text.into_owned()));
+            self.events.push_text(&text);
         }
     }
 
@@ -335,18 +343,30 @@ impl TypedChat {
             return self.events.extend(shown);
         }
         fields.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        let line = json_line(
+        self.events.push_json(
             kind,
             session.as_ref().map(|id| &*id.0),
             Some(&fields).filter(|fields| !fields.is_null()),
         );
-        self.events.push_back(ChatEvent::Json(line));
     }
 
     fn end(&mut self, outcome: Result<(), TurnError>) {
         if !matches!(std::mem::replace(&mut self.turn, Turn::Idle), Turn::Idle) {
             self.events.push_back(ChatEvent::Ended(outcome));
         }
+    }
+}
+
+impl<'a> Envelope<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        let Some(StreamEvent { id, session_id, run_id, seq, event, payload }) = wire::stream_event(text)
+        else {
+            return serde_json::from_str(text).ok();
+        };
+        let [id, session_id, run_id] = [id, session_id, run_id].map(|name| Some(Text(name.into())));
+        let (seq, event, payload) = (Some(seq), Text(event.into()), Some(payload));
+        let payload = Body { session_id, run_id, seq, event, payload, ..Body::default() };
+        Some(Self { channel: "chat".into(), kind: "stream.event".into(), id, payload })
     }
 }
 

@@ -77,8 +77,8 @@ pub enum Notice {
     Done(bool),
     /// The borrowed channel can be used.
     Lent(Box<Lent>),
-    /// A message from the relay, for the borrower.
-    Envelope(String),
+    /// Messages from the relay for the borrower, one to a line.
+    Envelopes(String),
     /// The borrowing is over, as its socket was lost for this reason.
     Recalled(String),
     /// The service has left the relay's `desktop` channel. Nothing follows.
@@ -108,10 +108,8 @@ pub struct Status {
     /// How many fronts hold a loan. A successor waits for that many to join it.
     pub lenders: usize,
     /// Whether it keeps a gateway started.
-    #[serde(default)]
     pub warm: bool,
     /// Whether its last route allows this machine one connection, so that every front has to borrow.
-    #[serde(default)]
     pub exclusive: bool,
 }
 

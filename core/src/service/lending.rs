@@ -75,15 +75,15 @@ impl Lending {
     /// Returns whether [`settle`](Self::settle) may have something to do.
     pub(super) fn handle_event(&mut self, now: Time, event: &Event, outputs: &mut VecDeque<Output>) -> bool {
         match event {
-            Event::Envelope(envelope) => {
+            Event::Envelopes(envelopes) => {
                 for (&channel, borrower) in &self.borrowers {
                     if let Borrower::Using(front) = *borrower
-                        && envelope.channel.is_none_or(|named| named == channel)
+                        && envelopes.channel.is_none_or(|named| named == channel)
                     {
-                        outputs.push_back(Output::Notify(front, Notice::Envelope(envelope.text.clone())));
+                        outputs.push_back(Output::Notify(front, Notice::Envelopes(envelopes.lines.clone())));
                     }
                 }
-                self.keeper.as_mut().is_some_and(|keeper| keeper.handle_text(now, &envelope.text))
+                self.keeper.as_mut().is_some_and(|keeper| keeper.handle_lines(now, &envelopes.lines))
             }
             Event::Connection(ConnectionEvent::Connected(session)) => {
                 self.recall("the connection has moved", outputs);

@@ -241,7 +241,7 @@ impl Service {
             Event::Tools(ToolEvent::Audit(_)) if matches!(self.phase, Phase::Draining) => {
                 self.settle(now, client)
             }
-            Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) | Event::Envelope(_) => {}
+            Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) | Event::Envelopes(_) => {}
         }
     }
 

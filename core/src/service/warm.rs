@@ -76,10 +76,10 @@ impl Keeper {
         }
     }
 
-    /// Returns whether the gateway is being prepared, and so whether the message can have mattered.
-    pub(super) fn handle_text(&mut self, now: Time, text: &str) -> bool {
+    /// Returns whether the gateway is being prepared, and so whether the messages can have mattered.
+    pub(super) fn handle_lines(&mut self, now: Time, lines: &str) -> bool {
         let State::Preparing(chat) = &mut self.state else { return false };
-        chat.handle_text(now, text);
+        lines.lines().for_each(|text| chat.handle_text(now, text));
         true
     }
 

@@ -7,7 +7,7 @@ use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::Text;
+use super::{Text, streamed};
 use crate::terminal;
 use crate::tools::{Args, ToolError};
 
@@ -90,6 +90,9 @@ pub(crate) struct Explanation<'a> {
 impl<'a> Inbound<'a> {
     /// Reads one message. Junk and unknown types give `None`.
     pub(crate) fn parse(text: &'a str) -> Option<Self> {
+        if let Some(event) = streamed::gateway_event(text) {
+            return Some(Self::Tui(Tui::Event(event)));
+        }
         let mut json = serde_json::Deserializer::from_str(text);
         match json.deserialize_map(Envelope).and_then(|message| json.end().map(|()| message)) {
             Ok(message) => message,

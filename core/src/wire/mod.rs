@@ -2,8 +2,10 @@
 
 mod inbound;
 mod outbound;
+mod streamed;
 mod text;
 
 pub(crate) use inbound::*;
 pub(crate) use outbound::*;
+pub(crate) use streamed::{StreamEvent, stream_event};
 pub(crate) use text::Text;

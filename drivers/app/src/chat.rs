@@ -196,6 +196,7 @@ impl Talk {
             tools: link,
             held: None,
             requests: Vec::new(),
+            is_open: false,
             stored: None,
             outcome: None,
         };
@@ -216,16 +217,13 @@ impl Talk {
                 }
                 Input::News(news) => news,
             };
-            let link = match &news {
-                News::Status(status) if status.link != Link::Connecting => Some(Some(status.link.clone())),
-                News::Absent => Some(None),
-                _ => None,
-            };
+            let settles = news.settles();
+            let link = if let News::Status(status) = &news { Some(status.link.clone()) } else { None };
             match news {
                 News::Ended(error) => return Err(error),
                 news => show(Progress::Tools(news)),
             }
-            if let Some(link) = link {
+            if settles {
                 return Ok((link, early));
             }
         }
@@ -243,6 +241,8 @@ struct Talking<'a, Show> {
     /// A link that is up, and is kept from the machine until the tools are back or the timer fires.
     held: Option<(Option<Warm>, Timer)>,
     requests: Vec<(RequestId, Answered)>,
+    /// Whether the server has opened the conversation. One that it refused is not the one to continue.
+    is_open: bool,
     stored: Option<ConversationId>,
     /// What to return, once that is settled and only the closing is left.
     outcome: Option<Result<()>>,
@@ -317,7 +317,11 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
 
     fn handle_event(&mut self, event: ChatEvent) {
         match &event {
-            ChatEvent::Ended(_) => {
+            ChatEvent::Opened { .. } => self.is_open = true,
+            ChatEvent::NotOpened(_) => self.is_open = false,
+            ChatEvent::Ended(outcome) => {
+                // The typed stream says nothing of a conversation that it resumes.
+                self.is_open |= outcome.is_ok();
                 self.presence.lend(false);
                 self.note_conversation();
             }
@@ -327,8 +331,9 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
         match event {
             ChatEvent::Ended(outcome) if self.is_single => self.finish(outcome.map_err(Error::from)),
             ChatEvent::Answered(id, result) => {
-                let asker = self.requests.extract_if(.., |(asked, _)| *asked == id).next();
-                asker.map(|(_, answered)| answered(result));
+                if let Some((_, answered)) = self.requests.extract_if(.., |(asked, _)| *asked == id).next() {
+                    answered(result);
+                }
             }
             event => (self.show)(Progress::Chat(event)),
         }
@@ -368,7 +373,9 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
 
     fn note_conversation(&mut self) {
         let current = either!(&self.dialogue.machine, chat => chat.conversation());
-        let Some(id) = current.filter(|id| self.stored.as_ref() != Some(id)).cloned() else { return };
+        let Some(id) = current.filter(|id| self.is_open && self.stored.as_ref() != Some(id)).cloned() else {
+            return;
+        };
         if let Err(error) = self.app.store.save_last_conversation(&self.pairing.host, &id) {
             (self.show)(Progress::Tools(News::Trouble(error.into())));
         }

@@ -11,6 +11,7 @@ use hermes_relay_core::channel::Channel;
 use hermes_relay_core::chat::Warm;
 use hermes_relay_core::connection::{ConnectionEvent, Failure, Retry};
 use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::routes::{Refusal, Via};
 use hermes_relay_core::service::control::{Link, Notice, Request};
 use hermes_relay_os::ipc::Stream;
 use hermes_relay_smol::now;
@@ -24,8 +25,8 @@ use crate::front::{Front, PATIENCE, write_line};
 use crate::socket::Socket;
 use crate::{App, Error, Pairing, Result};
 
-/// With this many messages unread here, the rest wait in the service.
-const BEHIND: usize = 1024;
+/// With this many notices unread here, the rest wait in the service.
+const BEHIND: usize = 64;
 /// After a borrowing ends, a service that is changing hands gets this long to have a successor.
 const SETTLE: Duration = Duration::from_millis(250);
 const DEFERRALS: u32 = 20;
@@ -45,8 +46,8 @@ pub enum Sharing {
 pub enum Traffic {
     /// The channel can be used, and holds nothing from an earlier time that it was up.
     Up(Box<Connected>),
-    /// A message on the channel, or a `system` pong or error: the text for a machine's `handle_text`.
-    Envelope(String),
+    /// Messages on the channel, or a `system` pong or error. Each line is for a machine's `handle_text`.
+    Envelopes(String),
     /// The link, or an attempt at one, has failed, and another attempt follows.
     Down(Failure),
     /// It is over: as asked, or for this reason.
@@ -196,13 +197,24 @@ impl Conduit {
 
     fn handle_event(&mut self, event: Event) -> Option<Traffic> {
         match event {
-            Event::Envelope(envelope) => Some(Traffic::Envelope(envelope.text)),
+            Event::Envelopes(envelopes) => Some(Traffic::Envelopes(envelopes.lines)),
+            // The network has changed, and only Reach is left. Its one connection is the service's.
+            Event::Connection(ConnectionEvent::Connected(session))
+                if matches!(session.route.via, Via::Reach(_)) && self.give_way() =>
+            {
+                None
+            }
             Event::Connection(ConnectionEvent::Connected(session)) => {
                 let trouble = if let Way::Own(socket) = &mut self.way { socket.take_trouble() } else { None };
                 let (server_version, route) = (session.server_version, session.route.url);
                 Some(self.up(Connected { server_version, route, borrowed: false, warm: None, trouble }))
             }
-            Event::Connection(ConnectionEvent::Retrying { cause, .. }) => Some(Traffic::Down(cause)),
+            Event::Connection(ConnectionEvent::Retrying { cause, .. }) => {
+                if cause.causes().any(|cause| *cause == Failure::Broker(Refusal::Busy)) {
+                    self.give_way();
+                }
+                Some(Traffic::Down(cause))
+            }
             Event::Connection(ConnectionEvent::Stopped(cause)) => {
                 self.way = Way::Over(cause.map(|cause| self.error(cause)));
                 None
@@ -213,7 +225,7 @@ impl Conduit {
 
     fn handle_notice(&mut self, notice: Option<Notice>) -> Option<Traffic> {
         let cause = match notice {
-            Some(Notice::Envelope(text)) => return Some(Traffic::Envelope(text)),
+            Some(Notice::Envelopes(lines)) => return Some(Traffic::Envelopes(lines)),
             Some(Notice::Lent(lent)) => {
                 let (server_version, warm) = (lent.server_version, lent.warm);
                 let route = lent.route.parse().unwrap_or_else(|_| self.pairing.host.clone());
@@ -246,7 +258,7 @@ impl Conduit {
     }
 
     fn choose(&mut self) -> Result<Way> {
-        if let Some(borrowed) = self.borrow()? {
+        if let Some(borrowed) = self.borrow(self.sharing)? {
             return Ok(Way::Borrowed(borrowed));
         }
         if let Some(left) = self.deferrals.checked_sub(1) {
@@ -259,12 +271,18 @@ impl Conduit {
         Ok(Way::Own(Box::new(socket)))
     }
 
+    /// Gives up its own socket for the service's, if that can be had, and says whether it did.
+    fn give_way(&mut self) -> bool {
+        let borrowed = self.borrow(Sharing::Always).ok().flatten();
+        borrowed.map(|borrowed| self.way = Way::Borrowed(borrowed)).is_some()
+    }
+
     /// A service that cannot be joined is no error here: the process's presence reports it.
-    fn borrow(&mut self) -> Result<Option<Borrowed>> {
+    fn borrow(&mut self, sharing: Sharing) -> Result<Option<Borrowed>> {
         let holder = self.app.store.seat_holder(&self.pairing.host.id())?;
         let Some(mut front) = holder.and_then(|holder| Front::visit(&holder).ok()) else { return Ok(None) };
         let Some(Notice::Status(status)) = front.take_notices().pop_front() else { return Ok(None) };
-        let wanted = match self.sharing {
+        let wanted = match sharing {
             _ if status.exclusive || self.deferrals > 0 => true,
             Sharing::IfNeeded => false,
             Sharing::IfWarm => status.warm && status.link == Link::Connected,

@@ -2,7 +2,6 @@
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};
-use std::time::Instant;
 
 use hermes_relay_core::channel::Channel;
 use hermes_relay_core::chat::{
@@ -11,13 +10,9 @@ use hermes_relay_core::chat::{
 use hermes_relay_core::connection::{Failure, Retry};
 use hermes_relay_smol::now;
 use serde_json::{Value, json};
-use smol::Timer;
-use smol::future::FutureExt;
 
+use crate::alarm::Alarm;
 use crate::{App, Conduit, Connected, Error, Pairing, Result, Sharing, Traffic};
-
-/// In a stream that never pauses, the timer is looked at after this many messages.
-const BURST: u32 = 256;
 
 impl App {
     /// Makes one request of the agent's gateway: the daemon's warm one if that is free, else a new one.
@@ -77,15 +72,13 @@ pub(crate) enum Step {
 pub(crate) struct Dialogue {
     pub(crate) machine: Machine,
     pub(crate) conduit: Conduit,
-    timer: Timer,
-    armed: Option<Instant>,
-    burst: u32,
+    alarm: Alarm,
     ended: Option<Option<Error>>,
 }
 
 impl Dialogue {
     pub(crate) fn new(machine: Machine, conduit: Conduit) -> Self {
-        Self { machine, conduit, timer: Timer::never(), armed: None, burst: 0, ended: None }
+        Self { machine, conduit, alarm: Alarm::new(), ended: None }
     }
 
     pub(crate) fn begin(&mut self, warm: Option<Warm>) {
@@ -122,13 +115,14 @@ impl Dialogue {
             if let Some(error) = self.ended.take() {
                 return Poll::Ready(Step::Ended(error));
             }
-            self.burst = (self.burst + 1) % BURST;
-            if self.burst == 0 && self.fire_timer(context) {
+            if self.alarm.rings(either!(&self.machine, chat => chat.poll_timeout()), context) {
+                either!(&mut self.machine, chat => chat.handle_timeout(now()));
                 continue;
             }
             match self.conduit.poll_next(context) {
-                Poll::Ready(Traffic::Envelope(text)) => {
-                    either!(&mut self.machine, chat => chat.handle_text(now(), &text))
+                Poll::Ready(Traffic::Envelopes(lines)) => {
+                    let now = now();
+                    either!(&mut self.machine, chat => lines.lines().for_each(|text| chat.handle_text(now, text)));
                 }
                 Poll::Ready(Traffic::Up(connected)) => return Poll::Ready(Step::Up(connected)),
                 Poll::Ready(Traffic::Down(cause)) => {
@@ -142,7 +136,6 @@ impl Dialogue {
                     either!(&mut self.machine, chat => chat.handle_stopped());
                     self.ended = Some(error);
                 }
-                Poll::Pending if self.fire_timer(context) => {}
                 Poll::Pending => return Poll::Pending,
             }
         }
@@ -152,21 +145,5 @@ impl Dialogue {
         while let Some(message) = either!(&mut self.machine, chat => chat.poll_transmit()) {
             self.conduit.send(message);
         }
-    }
-
-    /// A deadline that moves later leaves the timer alone: an early timeout is harmless, and cheaper.
-    fn fire_timer(&mut self, context: &mut Context<'_>) -> bool {
-        if let Some(due) = either!(&self.machine, chat => chat.poll_timeout())
-            && self.armed.is_none_or(|armed| due < armed)
-        {
-            self.timer.set_at(due);
-            self.armed = Some(due);
-        }
-        let fired = self.timer.poll(context).is_ready();
-        if fired {
-            self.armed = None;
-            either!(&mut self.machine, chat => chat.handle_timeout(now()));
-        }
-        fired
     }
 }

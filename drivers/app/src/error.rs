@@ -150,9 +150,11 @@ impl Error {
                  environment. `sessions resume NAME` and `sessions kill NAME` still work."
                     .into()
             }
-            Self::Turn(TurnError::TooLong) => {
-                "It is intact on the server, and opens there with: hermes-relay shell --conversation ID"
-                    .into()
+            Self::Turn(TurnError::TooLong(id)) => {
+                format!(
+                    "It is intact, and opens on the server with: hermes-relay shell --conversation {}",
+                    id.0
+                )
             }
             Self::Turn(TurnError::NoTypedStream(_)) => {
                 "It needs the Hermes API server, in a version that takes the relay's calls without a key.\n\

@@ -2,6 +2,7 @@
 //!
 //! Each is a blocking method of [`App`]. None of them prompts or prints.
 
+mod alarm;
 mod approvals;
 mod chat;
 mod conduit;

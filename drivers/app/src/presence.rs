@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use hermes_relay_core::connection::Retry;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
-use hermes_relay_core::service::control::{Ending, Loan, Notice, Request, Status};
+use hermes_relay_core::service::control::{Ending, Link, Loan, Notice, Request, Status};
 use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::ipc::Stream;
 
@@ -36,6 +36,17 @@ pub enum News {
     Trouble(Error),
     /// No tools will be served any more, for this reason.
     Ended(Error),
+}
+
+impl News {
+    /// Whether this ends the wait for a service: it has made its first attempt to connect, or there is none.
+    pub(crate) fn settles(&self) -> bool {
+        match self {
+            Self::Status(status) => status.link != Link::Connecting,
+            Self::Absent | Self::Ended(_) => true,
+            Self::Ask(..) | Self::Closed(_) | Self::Trouble(_) => false,
+        }
+    }
 }
 
 /// The way to answer a question.

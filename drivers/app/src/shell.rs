@@ -3,10 +3,11 @@
 use std::future::poll_fn;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
-use hermes_relay_core::Event;
-use hermes_relay_core::connection::{ConnectionEvent, Failure, Retry};
+use hermes_relay_core::channel::Channel;
+use hermes_relay_core::connection::{Failure, Retry};
+use hermes_relay_core::routes::Via;
 use hermes_relay_core::service::control::Loan;
 use hermes_relay_core::terminal::{Ending, ListedSession, SessionName, Size, Task, Terminal, TerminalEvent};
 use hermes_relay_smol::now;
@@ -14,8 +15,9 @@ use hermes_relay_store::ActiveShell;
 use smol::channel::{self, Receiver, Sender};
 use smol::stream::Stream;
 
+use crate::alarm::Alarm;
 use crate::presence::Part;
-use crate::{App, Error, News, Pairing, Result, Tools};
+use crate::{App, Conduit, Error, News, Pairing, Result, Sharing, Tools, Traffic};
 
 /// How to open a shell.
 pub struct ShellOptions {
@@ -118,8 +120,11 @@ impl Shell {
         let _presence =
             app.take_part(pairing, part, Default::default(), move |it| _ = news.0.try_send(Input::News(it)))?;
 
+        let may_share = pairing.routes.iter().any(|route| matches!(route.via, Via::Reach(_)));
+        let early = if may_share { self.await_service(&mut show) } else { Vec::new() };
+
         let task = Task::Shell { name: name.clone(), size, start };
-        let ending = smol::block_on(self.carry_out(app, pairing, task, &mut |progress| {
+        let ending = smol::block_on(self.carry_out(app, pairing, task, early, &mut |progress| {
             if let ShellProgress::Terminal(TerminalEvent::Attached { existed, .. }) = progress
                 && let Err(error) = app.remember_shell(pairing, &name, conversation.clone(), existed)
             {
@@ -140,51 +145,116 @@ impl Shell {
         app: &App,
         pairing: &Pairing,
         task: Task,
+        early: Vec<Order>,
         show: &mut impl FnMut(ShellProgress),
     ) -> Result<Ending> {
         let retry = if matches!(task, Task::Shell { .. }) { Retry::OnceConnected } else { Retry::Never };
-        let mut driver = app.connect(pairing, retry, |config| config)?;
-        driver.client().open_terminal(now(), task);
+        let mut link = ShellLink {
+            terminal: Terminal::new(task),
+            conduit: app.conduit(pairing, Channel::Terminal, Sharing::IfNeeded, retry)?,
+            alarm: Alarm::new(),
+        };
+        early.into_iter().for_each(|order| order.give(&mut link.terminal));
         let (mut inputs, mut outcome) = (pin!(self.inputs.clone()), None);
         loop {
             let wake = poll_fn(|context| match inputs.as_mut().poll_next(context) {
-                Poll::Ready(Some(input)) => Poll::Ready(Err(input)),
-                _ => driver.poll_next(context).map(Ok),
+                Poll::Ready(Some(input)) => Poll::Ready(Wake::Input(input)),
+                _ => link.poll_next(context),
             });
             match wake.await {
-                Ok(Event::Terminal(TerminalEvent::Ended(ending))) => {
+                Wake::Terminal(TerminalEvent::Ended(ending)) => {
                     outcome.get_or_insert(ending.map_err(Error::from));
-                    driver.client().close(now());
+                    link.conduit.close(None);
                 }
-                Ok(Event::Terminal(event)) => {
+                Wake::Terminal(event) => {
                     // Someone is there, and wants the link back.
                     if event == TerminalEvent::KeysDropped {
-                        driver.client().retry_now(now());
+                        link.conduit.retry_now();
                     }
                     show(ShellProgress::Terminal(event));
                 }
-                Ok(Event::Connection(ConnectionEvent::Connected(session))) => {
-                    if let Some(error) = driver.take_trouble() {
-                        show(ShellProgress::Tools(News::Trouble(error)));
+                Wake::Traffic(Traffic::Envelopes(lines)) => {
+                    let now = now();
+                    lines.lines().for_each(|text| link.terminal.handle_text(now, text));
+                }
+                Wake::Traffic(Traffic::Up(connected)) => {
+                    link.terminal.handle_connected(now());
+                    connected
+                        .trouble
+                        .into_iter()
+                        .for_each(|it| show(ShellProgress::Tools(News::Trouble(it))));
+                    show(ShellProgress::Connected(connected.server_version));
+                }
+                Wake::Traffic(Traffic::Down(cause)) => {
+                    link.terminal.handle_disconnected();
+                    show(ShellProgress::Retrying(cause));
+                }
+                Wake::Traffic(Traffic::Ended(error)) => {
+                    link.terminal.handle_disconnected();
+                    while let Some(event) = link.terminal.poll_event() {
+                        match event {
+                            TerminalEvent::Ended(ending) => {
+                                _ = outcome.get_or_insert(ending.map_err(Error::from))
+                            }
+                            event => show(ShellProgress::Terminal(event)),
+                        }
                     }
-                    show(ShellProgress::Connected(session.server_version));
-                }
-                Ok(Event::Connection(ConnectionEvent::Retrying { cause, .. })) => {
-                    show(ShellProgress::Retrying(cause))
-                }
-                Ok(Event::Connection(ConnectionEvent::Stopped(cause))) => {
-                    let failure =
-                        cause.map(|cause| Err(Error::Connect(pairing.route.url.clone().into(), cause)));
                     return outcome
-                        .or(failure)
-                        .expect("the socket is closed on purpose only after the task's end");
+                        .or(error.map(Err))
+                        .expect("the channel is closed on purpose only after the task's end");
                 }
-                Ok(_) => {}
-                Err(Input::News(news)) => show(ShellProgress::Tools(news)),
-                Err(Input::Order(order)) => {
-                    order.give(driver.client().terminal().expect("it was opened above"))
+                Wake::Input(Input::News(news)) => show(ShellProgress::Tools(news)),
+                Wake::Input(Input::Order(order)) => order.give(&mut link.terminal),
+            }
+        }
+    }
+
+    /// Reach allows one connection, so the service has to have it before the shell can know whether to borrow.
+    /// Gives the orders that came meanwhile.
+    fn await_service(&self, show: &mut impl FnMut(ShellProgress)) -> Vec<Order> {
+        let mut early = Vec::new();
+        loop {
+            match self.inputs.recv_blocking().expect("the shell holds a sender") {
+                Input::Order(Order::Detach) => return vec![Order::Detach],
+                Input::Order(order) => early.push(order),
+                Input::News(news) => {
+                    let settles = news.settles();
+                    show(ShellProgress::Tools(news));
+                    if settles {
+                        return early;
+                    }
                 }
             }
+        }
+    }
+}
+
+/// A terminal's state machine, joined to its channel and its timer.
+struct ShellLink {
+    terminal: Terminal,
+    conduit: Conduit,
+    alarm: Alarm,
+}
+
+enum Wake {
+    Input(Input),
+    Terminal(TerminalEvent),
+    Traffic(Traffic),
+}
+
+impl ShellLink {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Wake> {
+        loop {
+            while let Some(message) = self.terminal.poll_transmit() {
+                self.conduit.send(message);
+            }
+            if let Some(event) = self.terminal.poll_event() {
+                return Poll::Ready(Wake::Terminal(event));
+            }
+            if !self.alarm.rings(self.terminal.poll_timeout(), context) {
+                return self.conduit.poll_next(context).map(Wake::Traffic);
+            }
+            self.terminal.handle_timeout(now());
         }
     }
 }
@@ -217,7 +287,7 @@ impl App {
     }
 
     fn errand(&self, pairing: &Pairing, task: Task) -> Result<Ending> {
-        smol::block_on(Shell::default().carry_out(self, pairing, task, &mut drop))
+        smol::block_on(Shell::default().carry_out(self, pairing, task, Vec::new(), &mut drop))
     }
 
     fn remember_shell(

@@ -72,7 +72,12 @@ impl Endpoint {
             }
             match self.links.iter_mut().find_map(|(&socket, link)| Some((socket, link.poll()?)))? {
                 (socket, News::Opened(pin)) => self.client.handle_opened(now, socket, pin),
-                (socket, News::Text(text)) => self.client.handle_text(now, socket, &text),
+                (socket, News::Text(text)) => {
+                    self.client.handle_text(now, socket, &text);
+                    if let Some(link) = self.links.get_mut(&socket).filter(|_| self.client.is_gathering()) {
+                        link.offer_texts(|text| self.client.gather(socket, text));
+                    }
+                }
                 (_, News::Binary(_)) => {}
                 (socket, News::Response(response)) => match response.health() {
                     Ok(()) => self.client.handle_opened(now, socket, response.pin),

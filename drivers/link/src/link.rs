@@ -25,6 +25,8 @@ pub(crate) struct Link {
     tls: Option<Tls>,
     tunnel: Option<Box<Tunnel>>,
     life: Life,
+    /// What was decoded and offered, and not taken.
+    declined: Option<News>,
     /// Whether the last write left bytes that the stream would not take.
     pub(crate) held_up: bool,
 }
@@ -93,7 +95,16 @@ impl Link {
         }
     }
 
+    /// Hands over the text messages that have already arrived, for as long as `takes` them.
+    pub(crate) fn offer_texts(&mut self, mut takes: impl FnMut(&str) -> bool) {
+        self.declined =
+            std::iter::from_fn(|| self.poll()).find(|news| !matches!(news, News::Text(text) if takes(text)));
+    }
+
     pub(crate) fn poll(&mut self) -> Option<News> {
+        if self.declined.is_some() {
+            return self.declined.take();
+        }
         if let Err(cause) = self.take_from_tunnel() {
             self.life = Life::Ending(cause);
         }
@@ -155,7 +166,7 @@ impl Link {
             Ok((tls, protocol)) => (tls, protocol, Life::Live),
             Err(cause) => (None, Protocol::Http(Http::Over), Life::Ending(cause)),
         };
-        Self { protocol, plain, tls, tunnel, life, held_up: false }
+        Self { protocol, plain, tls, tunnel, life, declined: None, held_up: false }
     }
 
     fn take_from_tunnel(&mut self) -> Result<(), Failure> {

@@ -285,10 +285,10 @@ impl Repl<'_> {
                 self.talk.order(ChatOrder::Request(Catalog::METHOD, json!({}), Box::new(answered)));
             }
             ChatEvent::NotOpened(error) => {
-                let is_lost = matches!(error, TurnError::TooLong | TurnError::Failed(_));
+                let is_lost = matches!(error, TurnError::TooLong(_) | TurnError::Failed(_));
                 self.complain(Error::from(error).into());
-                if let Some(id) = self.conversation.take_if(|_| is_lost) {
-                    self.remark(&format!("Starting a new conversation in place of {}.", id.0));
+                if self.conversation.take_if(|_| is_lost).is_some() {
+                    self.remark("Starting a new conversation.");
                     self.talk.order(ChatOrder::Open(None));
                 }
             }
@@ -296,13 +296,13 @@ impl Repl<'_> {
             ChatEvent::Ended(outcome) => {
                 let was_sent = !matches!(
                     outcome,
-                    Err(TurnError::NotSent | TurnError::TooLong | TurnError::NotAttached(..))
+                    Err(TurnError::NotSent | TurnError::TooLong(_) | TurnError::NotAttached(..))
                 );
                 if let (Err(TurnError::NotAttached(..)), Some((_, attached))) = (&outcome, &mut self.sent) {
                     attached.clear();
                 }
                 match outcome {
-                    Ok(()) | Err(TurnError::TooLong) => {}
+                    Ok(()) | Err(TurnError::TooLong(_)) => {}
                     Err(TurnError::Interrupted) => self.remark("[interrupted]"),
                     Err(error) => self.complain(Error::from(error).into()),
                 }

@@ -1,8 +1,11 @@
 //! The chat machines by themselves, as a front runs them on a channel that it has borrowed.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 mod attachments;
 mod questions;
 mod recovery;
+mod streaming;
 mod typed;
 
 use std::time::{Duration, Instant, SystemTime};

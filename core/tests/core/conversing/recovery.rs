@@ -15,17 +15,49 @@ fn an_open_conversation_is_resumed_after_a_drop_with_no_prompt_sent_again() {
     assert_eq!(front.chat.poll_timeout(), None);
 }
 
+fn too_long() -> TurnError {
+    TurnError::TooLong(ConversationId("stored".into()))
+}
+
 #[test]
-fn a_reply_too_long_for_the_relay_is_noticed_in_four_seconds_and_resumed_only_once() {
+fn a_reply_too_long_for_the_relay_is_noticed_in_four_seconds_and_not_resumed() {
     let mut front = Front::in_turn();
-    front.says("message.delta", json!({ "text": "x".repeat(64 << 10) }));
+    front.says("message.delta", json!({ "text": "x".repeat(65 << 10) }));
     front.hears_nothing_for(4);
+
+    assert_eq!(
+        front.events()[1..],
+        [ChatEvent::Ended(Err(TurnError::Stalled)), ChatEvent::NotOpened(too_long())]
+    );
+    assert_eq!(front.chat.poll_timeout(), None);
+}
+
+#[test]
+fn after_another_long_line_the_conversation_is_resumed_and_a_long_history_is_noticed_in_eight_seconds() {
+    let mut front = Front::in_turn();
+    front.says("tool.start", json!({}));
+    front.hears_nothing_for(8);
     assert_eq!(front.events().pop(), Some(ChatEvent::Ended(Err(TurnError::Stalled))));
 
     front.receive("tui", "tui.rpc.event", "", json!({ "params": { "type": "gateway.ready" } }));
-    front.hears_nothing_for(16);
-    assert_eq!(front.events(), [ChatEvent::NotOpened(TurnError::TooLong)]);
+    front.hears_nothing_for(8);
+    assert_eq!(front.calls("session.resume").len(), 1);
+    assert_eq!(front.events(), [ChatEvent::NotOpened(too_long())]);
     assert_eq!(front.chat.poll_timeout(), None);
+}
+
+#[test]
+fn a_slow_close_is_not_taken_for_a_long_history() {
+    let mut front = Front::in_turn();
+    front.says("message.complete", json!({}));
+    front.events();
+    front.chat.open(front.now, Some(ConversationId("stored".into())));
+    front.hears_nothing_for(30);
+    assert_eq!(front.events(), []);
+
+    front.answer("session.close", json!({ "closed": true }));
+    front.hears_nothing_for(8);
+    assert_eq!(front.events(), [ChatEvent::NotOpened(too_long())]);
 }
 
 #[test]

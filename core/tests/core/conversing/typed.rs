@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::start;
 
 /// Submits a prompt, and gives its `chat.send`.
-fn send(chat: &mut TypedChat) -> Value {
+pub(super) fn send(chat: &mut TypedChat) -> Value {
     chat.handle_connected(start());
     chat.submit(start(), String::from("hello")).unwrap();
     serde_json::from_slice(&chat.poll_transmit().unwrap()).unwrap()

@@ -218,7 +218,7 @@ impl EventLoop {
             }
             Event::Connection(ConnectionEvent::Stopped(cause)) => self.failure = cause,
             Event::Tools(event) => self.handle_tool_event(event),
-            Event::Chat(_) | Event::Terminal(_) | Event::Envelope(_) => {}
+            Event::Chat(_) | Event::Terminal(_) | Event::Envelopes(_) => {}
         }
     }
 

@@ -21,7 +21,7 @@ use crate::front::{read_line, write_line};
 
 /// A front that is this many bytes behind is not reading, and is hung up on.
 const BEHIND: usize = 64 << 20;
-/// What any notice but an envelope counts for. A question is shared with the router, not copied.
+/// What any notice but envelopes counts for. A question is shared with the router, not copied.
 const NOTICE: usize = 64 << 10;
 /// How long the last notices get to leave when the service ends.
 const FAREWELL: Duration = Duration::from_millis(500);
@@ -84,7 +84,7 @@ impl Switchboard {
 }
 
 fn weight(notice: &Notice) -> usize {
-    if let Notice::Envelope(text) = notice { text.len() } else { NOTICE }
+    if let Notice::Envelopes(lines) = notice { lines.len() } else { NOTICE }
 }
 
 fn connect(id: FrontId, stream: Stream, inputs: &Sender<Input>, writing: mpsc::Sender<()>) -> Option<()> {

@@ -61,6 +61,9 @@ impl Turn {
                     Err(TurnError::CutOff(_)) => (true, Seen::TurnCutOff),
                     Err(TurnError::Stalled) => (reply == Reply::Oversize, Seen::TurnStalled),
                     Err(TurnError::TimedOut(_)) => (true, Seen::TurnTimedOut),
+                    Err(TurnError::NotAttached(..) | TurnError::TooLong(_) | TurnError::NoTypedStream(_)) => {
+                        (false, Seen::TurnFailed)
+                    }
                 };
                 require!(truthful, "a turn ends for a true reason", "{outcome:?}, after {reply:?}");
                 seen.saw(situation);

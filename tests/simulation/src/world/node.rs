@@ -186,6 +186,7 @@ impl World<'_> {
                     Event::Chat(event) => self.chat_event(index, &event),
                     Event::Tools(event) => self.tool_event(index, event),
                     Event::Terminal(event) => unreachable!("no client here opens a terminal: {event:?}"),
+                    Event::Envelopes(_) => unreachable!("no client here carries a channel"),
                 }
             } else if let Some(transmit) = node.client.poll_transmit() {
                 self.transmit(index, transmit);
