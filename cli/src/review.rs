@@ -38,10 +38,16 @@ pub(crate) fn describe(palette: Palette, question: &Question) -> String {
             out += &format!("│ {label:<11} {}\n", palette.paint(style, line));
         }
     }
-    for line in text::exact(question.diff.as_deref().unwrap_or_default()).lines() {
-        out += &format!("│ {}\n", palette.paint(diff_style(line), line));
+    out += &diff(palette, question.diff.as_deref().unwrap_or_default());
+    if !question.offer.is_empty() {
+        out += "├ For 15 minutes or always, for any caller on this host:\n";
+        out.extend(question.offer.iter().map(|rule| format!("│ {}\n", rule.shown())));
     }
     out
+}
+
+pub(crate) fn diff(palette: Palette, diff: &str) -> String {
+    text::exact(diff).lines().map(|line| format!("│ {}\n", palette.paint(diff_style(line), line))).collect()
 }
 
 /// Asks until there is an answer. `None` if the request was withdrawn first.
@@ -60,11 +66,12 @@ pub(crate) fn ask(
     thread::sleep(REACTION);
     let columns = hermes_relay_os::console::width().unwrap_or(80).max(1);
     let prompt = format!(
-        "╰ Approve{}? [y]es once, [N]o, [r]eject with a reason{}: ",
+        "╰ Approve{}? [y]es once, {}[N]o, [r]eject with a reason{}: ",
         match shown.lines().map(|line| line.chars().count().div_ceil(columns)).sum::<usize>() {
             rows if rows > SCREENFUL => format!(" all {rows} lines above"),
             _ => String::new(),
         },
+        if question.offer.is_empty() { "" } else { "[f]or 15 minutes, [a]lways, " },
         if question.editable { ", [e]dit" } else { "" },
     );
     let read = |prompt: &str| {
@@ -80,6 +87,8 @@ pub(crate) fn ask(
     while let Some(line) = read(&prompt)? {
         match (line.to_lowercase().as_str(), &question.diff) {
             ("y" | "yes", _) => return Ok(Some(Answer::Approve)),
+            ("f", _) if question.takes(&Answer::ForAWhile) => return Ok(Some(Answer::ForAWhile)),
+            ("a" | "always", _) if question.takes(&Answer::Always) => return Ok(Some(Answer::Always)),
             ("" | "n" | "no", _) => return Ok(Some(Answer::Reject(None))),
             ("r", _) => {
                 return read("  Reason: ").map(|reason| reason.map(|reason| Answer::Reject(Some(reason))));

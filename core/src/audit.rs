@@ -105,6 +105,9 @@ pub struct Request {
     /// Who let it run: `auto`, `user` or `edited`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved: Option<String>,
+    /// The setting that had it refused, aborted or asked about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setting: Option<String>,
 }
 
 /// What a call returned.
@@ -203,6 +206,10 @@ impl Entry {
 }
 
 impl Request {
+    pub(crate) fn blame(&mut self, setting: impl ToString) {
+        self.setting = Some(cut(&setting.to_string()).0);
+    }
+
     pub(crate) fn of(args: &Args) -> Self {
         let scalars = PREVIEWED.iter().filter_map(|&name| match args.raw(name)? {
             Value::String(value) => Some(format!("{name}={}", text::shorten(value, PREVIEW_LENGTH))),

@@ -30,6 +30,11 @@ pub fn exact(text: &str) -> Cow<'_, str> {
     rewrite(text, hidden, |c, out| out.extend(c.escape_unicode()))
 }
 
+/// Like [`exact`], on one line: a line feed is spelled `\n`.
+pub fn exact_line(text: &str) -> String {
+    exact(text).replace('\n', "\\n")
+}
+
 /// One line of JSON with the same meaning as the valid JSON in `text`, and nothing active left in it.
 pub fn json(text: &str) -> Cow<'_, str> {
     // Valid JSON holds C0 controls only as white space between tokens, and the rest only inside strings.

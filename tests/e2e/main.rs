@@ -3,7 +3,11 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod folders;
 mod harness;
+mod rules;
+mod sandbox;
+mod undo;
 
 mod access;
 mod approvals;

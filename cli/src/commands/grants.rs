@@ -29,11 +29,19 @@ pub(crate) enum GrantsAction {
     /// Ask about each request in turn (the default at a terminal)
     #[command(after_help = "Example:\n  hermes-relay grants review")]
     Review,
-    /// Approve a request, once
-    #[command(after_help = "Example:\n  hermes-relay grants approve ID")]
+    /// Approve a request, once or with the rules that it offers
+    #[command(
+        after_help = "Examples:\n  hermes-relay grants approve ID\n  hermes-relay grants approve ID --always"
+    )]
     Approve {
         /// Its id, as `grants list` shows it
         id: String,
+        /// Add its rules too, for any caller on that host
+        #[arg(long)]
+        always: bool,
+        /// The same, for that long
+        #[arg(long, conflicts_with = "always")]
+        for_15_minutes: bool,
     },
     /// Reject a request
     #[command(after_help = "Example:\n  hermes-relay grants reject ID --reason \"not on main\"")]
@@ -47,7 +55,11 @@ pub(super) fn run(context: &Context, Grants { reason, action }: Grants) -> Resul
     let (terminal, pending) = (context.terminal, context.app.pending()?);
     let find = |id: String| pending.iter().find(|one| one.request.id.as_str() == id).ok_or(NoSuchRequest(id));
     match action {
-        Some(GrantsAction::Approve { id }) => answer(context, find(id)?, Answer::Approve),
+        Some(GrantsAction::Approve { id, always: true, .. }) => answer(context, find(id)?, Answer::Always),
+        Some(GrantsAction::Approve { id, for_15_minutes: true, .. }) => {
+            answer(context, find(id)?, Answer::ForAWhile)
+        }
+        Some(GrantsAction::Approve { id, .. }) => answer(context, find(id)?, Answer::Approve),
         Some(GrantsAction::Reject { id }) => answer(context, find(id)?, Answer::Reject(reason)),
         _ if context.options.json => {
             terminal.print_json(&pending.iter().map(|one| json!(one.request)).collect())
@@ -90,8 +102,18 @@ fn answer(context: &Context, pending: &Pending, answer: Answer) -> Result {
         Answer::Edit(diff) if diff.trim().is_empty() => (false, Answer::Reject(Some(FROM_CLI.into()))),
         answer => (true, answer),
     };
+    let (added, lasting) = match answer {
+        Answer::Always => (&pending.question.offer[..], ""),
+        Answer::ForAWhile => (&pending.question.offer[..], " for 15 minutes"),
+        _ => (&[][..], ""),
+    };
     context.app.answer(pending, answer)?;
     let id = pending.request.id.as_str();
     let verb = if approved { "Approved" } else { "Rejected" };
-    context.done(&json!({ "ok": true, "id": id, "approved": approved }), &format!("{verb} {id}"))
+    let rules: String = added.iter().map(|rule| format!("\n  Added{lasting}: {}", rule.shown())).collect();
+    let mut json = json!({ "ok": true, "id": id, "approved": approved });
+    if !added.is_empty() {
+        json["rules"] = json!(added);
+    }
+    context.done(&json, &format!("{verb} {id}{rules}"))
 }

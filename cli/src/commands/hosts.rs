@@ -2,16 +2,19 @@ use std::cmp::Reverse;
 
 use clap::Subcommand;
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
+use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::policy::Confinement;
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
-use super::routes;
 use super::status::NOTHING_PAIRED;
+use super::{folders, routes};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::terminal::Style;
 
 const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: it reaches all that you can";
+const SANDBOX: &str = "run any command unasked, in a sandbox that can write only in its folders";
 
 #[derive(Subcommand)]
 pub(crate) enum HostsAction {
@@ -37,6 +40,14 @@ pub(crate) enum HostsAction {
         name: String,
         /// disabled, ask, or allow (needs --yes)
         mode: String,
+    },
+    /// Confine a host's file tools and commands to some folders
+    #[command(
+        after_help = "Examples:\n  hermes-relay hosts folders add ~/work/shop\n  hermes-relay hosts folders"
+    )]
+    Folders {
+        #[command(subcommand)]
+        action: Option<folders::FoldersAction>,
     },
     /// Give a host a name on this machine
     #[command(after_help = "Example:\n  hermes-relay hosts rename ws://host:8767 Home server")]
@@ -77,6 +88,7 @@ pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
         }
         HostsAction::Access { mode } => set_access(context, &mode),
         HostsAction::Capability { name, mode } => set_capability(context, &name, &mode),
+        HostsAction::Folders { action } => folders::run(context, action),
         HostsAction::Rename { url, name } => {
             let (url, name) = (context.named_host(&url)?, name.join(" "));
             let host = app.rename(&url, &name).map_err(|error| match error {
@@ -151,7 +163,7 @@ fn set_access(context: &Context, mode: &str) -> Result {
     let access = Access::from(Preset::parse(mode).ok_or_else(unknown)?);
     let url = context.app.paired(&context.host()?)?.url;
     if access.level(Capability::Commands) == Level::Allow {
-        context.confirmed(&format!("this lets the agent at {url} {NO_SANDBOX}"))?;
+        confirm_commands(context, &url)?;
     }
     let host = context.app.set_access(&url, access)?;
     let json = json!({ "ok": true, "url": host.as_str(), "access_mode": access.stored_name() });
@@ -172,9 +184,7 @@ fn set_capability(context: &Context, name: &str, mode: &str) -> Result {
     }
     let url = context.app.paired(&context.host()?)?.url;
     match (capability, level) {
-        (Capability::Commands, Level::Allow) => {
-            context.confirmed(&format!("this lets the agent at {url} {NO_SANDBOX}"))?
-        }
+        (Capability::Commands, Level::Allow) => confirm_commands(context, &url)?,
         (_, Level::Allow) => {
             context.confirmed(&format!("this lets the agent at {url} use {} unasked", capability.title()))?
         }
@@ -192,7 +202,16 @@ fn set_capability(context: &Context, name: &str, mode: &str) -> Result {
     changed(context, json, format!("{host}: {}", summary(access)))
 }
 
-fn changed(context: &Context, mut json: Value, mut sentence: String) -> Result {
+fn confirm_commands(context: &Context, url: &RelayUrl) -> Result {
+    let is_confined =
+        context.app.policy(url).is_ok_and(|policy| policy.confinement() != Confinement::Unconfined);
+    context.confirmed(&format!(
+        "this lets the agent at {url} {}",
+        if is_confined { SANDBOX } else { NO_SANDBOX }
+    ))
+}
+
+pub(super) fn changed(context: &Context, mut json: Value, mut sentence: String) -> Result {
     let restart_required = context.app.has_foreign_daemon();
     json["restart_required"] = restart_required.into();
     if restart_required {

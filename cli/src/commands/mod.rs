@@ -4,16 +4,19 @@ mod audit;
 mod chat;
 mod daemon;
 mod demo;
+mod folders;
 mod grants;
 mod hosts;
 mod manual;
 mod pair;
 mod plugins;
 mod routes;
+mod rules;
 mod sessions;
 mod shell;
 mod status;
 mod tools;
+mod undo;
 mod workspace;
 
 use std::path::PathBuf;
@@ -66,6 +69,17 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<hosts::HostsAction>,
     },
+    /// Allow, ask about or deny particular commands and paths
+    #[command(after_help = "Deny beats ask, and ask beats allow.\n\n\
+        Examples:\n  hermes-relay rules allow command \"cargo test\"\n  hermes-relay rules deny read ~/.ssh")]
+    Rules {
+        #[command(subcommand)]
+        action: Option<rules::RulesAction>,
+    },
+    /// Revert what the file tools changed
+    #[command(after_help = "Changes made by commands aren't covered.\n\n\
+        Examples:\n  hermes-relay undo\n  hermes-relay undo --list\n  hermes-relay undo --since 10m")]
+    Undo(undo::Undo),
     /// Show what the agent has done on this machine
     #[command(
         after_help = "Examples:\n  hermes-relay audit --follow\n  hermes-relay audit screenshots off --yes"
@@ -121,6 +135,8 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Daemon(arguments) => daemon::run(context, &arguments),
         Command::Grants(arguments) => grants::run(context, arguments),
         Command::Hosts { action } => hosts::run(context, action),
+        Command::Rules { action } => rules::run(context, action),
+        Command::Undo(arguments) => undo::run(context, arguments),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
         Command::Workspace => workspace::run(context),

@@ -3,11 +3,14 @@
 //! A relay waits 30 s for a call, and people take longer. So a question outlives its call, and a late yes
 //! becomes a pass for the agent's repeat of that call.
 
+mod lease;
 mod question;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use lease::Leases;
+pub use lease::{LEASE, Lease};
 pub use question::{Question, QuestionId};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -25,6 +28,10 @@ pub const GRACE: Duration = Duration::from_secs(120);
 pub enum Answer {
     /// Do it, once.
     Approve,
+    /// Do it, and add the rules of [`Question::offer`] for [`LEASE`], for any caller on that host.
+    ForAWhile,
+    /// Do it, and add those rules for good. Whoever gives the router its policy must store them.
+    Always,
     /// Apply this diff in place of the agent's. For anything but a patch, or with no text, it is a no.
     Edit(String),
     /// Don't, for this reason. The agent is told the reason.

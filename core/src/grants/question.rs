@@ -2,8 +2,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Answer;
 use crate::access::Capability;
 use crate::plan::{Change, Effect, Place, Plan, Selector, Shell, Source};
+use crate::policy::{Reason, Rule};
 use crate::text;
 
 /// The longest [`Question::preview`], in characters.
@@ -56,6 +58,9 @@ pub struct Question {
     pub editable: bool,
     /// Why this needs more care than its capability suggests.
     pub warning: Option<String>,
+    /// The rules that [`Answer::ForAWhile`] and [`Answer::Always`] would add. Show them beside those answers.
+    /// With none, as for a shell or an interpreter, it can only be approved once.
+    pub offer: Vec<Rule>,
     /// The agent's own words on why.
     pub reason: Option<String>,
     /// When it was first asked, in epoch milliseconds.
@@ -63,6 +68,16 @@ pub struct Question {
 }
 
 impl Question {
+    /// Whether it can be given that answer.
+    pub fn takes(&self, answer: &Answer) -> bool {
+        !self.offer.is_empty() || !matches!(answer, Answer::ForAWhile | Answer::Always)
+    }
+
+    /// The setting that has it asked.
+    pub fn cause(&self) -> String {
+        self.warning.clone().unwrap_or_else(|| Reason::Asks(self.capability).to_string())
+    }
+
     /// The capability and tool, such as `commands.terminal`.
     pub fn mode(&self) -> String {
         format!("{}.{}", self.capability.stored_name(), self.tool.trim_start_matches("desktop_"))

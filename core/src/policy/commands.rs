@@ -53,11 +53,6 @@ impl Policy {
         Reading::of_program(&device.program, &device.arguments, self.guard.home())
     }
 
-    /// Whether it matters where a command's redirections lead, to a rule or to one that may be offered.
-    pub(crate) fn judges_redirections(&self) -> bool {
-        self.restricts_commands() || self.access.level(Capability::Commands) == Level::Ask
-    }
-
     /// Whether some rule could stop a command that the access levels allow.
     fn restricts_commands(&self) -> bool {
         let rules = &self.rulebook().rules;

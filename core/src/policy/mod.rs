@@ -19,7 +19,7 @@ pub use rules::{Rule, Rulebook, Scope, Sight, Verdict};
 pub use trial::Trial;
 
 use crate::access::{Access, Capability, Level};
-use crate::plan::{Change, Effect, Plan};
+use crate::plan::{Change, Effect, Place, Plan};
 
 /// A host's access, and the places on this machine that need more care.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,6 +95,9 @@ pub enum Reason {
         "this computer has no sandbox, so the command is unconfined: it can write outside the host's folders"
     )]
     Unconfined,
+    /// The program was started with leave to write somewhere that is now closed.
+    #[error("this Hermes host's folders changed while it ran (see `hermes-relay hosts folders`)")]
+    FoldersChanged,
 }
 
 impl Policy {
@@ -107,6 +110,15 @@ impl Policy {
     #[must_use]
     pub fn with_rulebook(mut self, rulebook: Rulebook) -> Self {
         Arc::make_mut(&mut self.guard).rulebook = rulebook;
+        self
+    }
+
+    /// This policy with more rules.
+    #[must_use]
+    pub fn with_rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
+        for rule in rules {
+            Arc::make_mut(&mut self.guard).rulebook.rules.insert(rule);
+        }
         self
     }
 
@@ -134,6 +146,32 @@ impl Policy {
             return Confinement::Unconfined;
         }
         Confinement::Folders(folders.iter().chain(caches).cloned().collect())
+    }
+
+    /// Why `plan` may not go on as it began under `before`, though it could begin again. A program keeps the
+    /// sandbox that it was given, and a walk through a directory keeps its rules.
+    pub(crate) fn narrowing(&self, before: &Self, plan: &Plan) -> Option<Reason> {
+        let is_tighter = match (self.confinement(), before.confinement()) {
+            (Confinement::Unconfined, _) => false,
+            (Confinement::Folders(_), Confinement::Unconfined) => true,
+            (Confinement::Folders(open), Confinement::Folders(had)) => {
+                had.iter().any(|had| !open.iter().any(|open| had.starts_with(open)))
+            }
+        };
+        let added = self.rulebook().rules.difference(&before.rulebook().rules);
+        let added: Vec<_> = added.filter(|rule| rule.verdict != Verdict::Allow).collect();
+        let under = |touch, place: &Place| {
+            let is_under = |rule: &&&Rule| rule.folder(touch).is_some_and(|it| is_within(it, &place.path));
+            added.iter().find(is_under).map(|&rule| Reason::Rule(rule.clone()))
+        };
+        plan.effects.iter().find_map(|effect| match effect {
+            Effect::Run(_) | Effect::Device(_) | Effect::Open(_) => {
+                is_tighter.then_some(Reason::FoldersChanged)
+            }
+            Effect::Read(place) => under(Touch::Read, place),
+            Effect::Write(place, _) => under(Touch::Write, place),
+            _ => None,
+        })
     }
 
     /// Whether writing to `path` would get round the limits on the host's commands.

@@ -40,11 +40,9 @@ impl Policy {
             }
         }
         let rules: Vec<_> = scopes.into_iter().map(|scope| Rule { verdict: Verdict::Allow, scope }).collect();
-        let mut rulebook = self.rulebook().clone();
-        rulebook.rules.extend(rules.iter().cloned());
         let is_short =
             rules.len() <= MOST_RULES && rules.iter().all(|rule| rule.to_string().len() <= LONGEST_RULE);
-        let suffices = || self.clone().with_rulebook(rulebook).decide(plan) == Decision::Allow;
+        let suffices = || self.clone().with_rules(rules.iter().cloned()).decide(plan) == Decision::Allow;
         if is_short && suffices() { rules } else { Vec::new() }
     }
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::text;
+
 /// A host's rules and folders. Every path in it is absolute, with its links followed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -75,6 +77,13 @@ impl Rulebook {
     /// The strictest rule that `applies`.
     pub(super) fn strictest(&self, applies: impl Fn(&Rule) -> bool) -> Option<&Rule> {
         self.rules.iter().find(|rule| applies(rule))
+    }
+}
+
+impl Rule {
+    /// The rule on one line, with nothing in it hidden. One that an approval added holds the agent's text.
+    pub fn shown(&self) -> String {
+        text::exact_line(&self.to_string())
     }
 }
 

@@ -12,17 +12,16 @@ use crate::work::{Approval, CallId, Preview};
 use crate::{Time, limits};
 
 impl Router {
-    /// The user has answered. Returns whether the question was still open.
+    /// The user has answered. Returns whether the question was still open, and offered that answer.
     pub fn handle_answer(&mut self, now: Time, id: &QuestionId, answer: Answer) -> bool {
         // A timer can be late, most of all after sleep, and an answer must not get in ahead of it.
         self.handle_timeout(now);
-        let Some(Open { question, subject, asker }) =
-            self.close_questions(|open| open.question.id == *id).pop()
-        else {
+        let is_answered = |open: &Open| open.question.id == *id && open.question.takes(&answer);
+        let Some(Open { question, subject, asker }) = self.close_questions(is_answered).pop() else {
             return false;
         };
-        let verdict = match answer {
-            Answer::Approve => Ok(None),
+        let verdict = match answer.clone() {
+            Answer::Approve | Answer::ForAWhile | Answer::Always => Ok(None),
             Answer::Edit(diff) if question.diff.as_ref() == Some(&diff) && question.editable => Ok(None),
             Answer::Edit(diff) if question.editable && !diff.trim().is_empty() => Ok(Some(diff)),
             Answer::Edit(_) => Err(None),
@@ -34,16 +33,22 @@ impl Router {
             (Asker::Gone { .. }, Ok(edit)) => self.grants.issue_pass(now, subject, edit),
             (Asker::Gone { .. }, Err(_)) => {}
         }
+        match answer {
+            Answer::ForAWhile => self.lease(now, &question.offer),
+            Answer::Always => self.remember(now, &question.offer),
+            Answer::Approve | Answer::Edit(_) | Answer::Reject(_) => {}
+        }
         true
     }
 
     pub(super) fn ask(&mut self, now: Time, id: CallId, plan: Arc<Plan>, preview: Preview) {
         let why = match self.decide(&self.calls[&id], &plan) {
             Decision::Allow => return self.permit(now, id, plan, Approval::Auto, Vec::new()),
-            Decision::Deny(reason) => return self.refuse(now, id, ToolError(reason.to_string())),
+            Decision::Deny(reason) => return self.deny(now, id, &reason),
             Decision::Ask(why) => why,
         };
         self.call(id).stage = Stage::Asking;
+        self.call(id).entry.request.blame(&why);
         if self.calls[&id].gives_up().is_some_and(|at| now.reached(at)) {
             return self.refuse(now, id, ToolError::aborted());
         }
@@ -62,16 +67,18 @@ impl Router {
             return self.refuse(now, id, ToolError(error));
         };
         let (call, plan) = (&self.calls[&id], &subject.plan);
+        let capability = call.gate.capability(self.policy.access);
         let question = Arc::new(Question {
             id: question_id,
             host: self.host.clone(),
             tool: plan.tool.into(),
-            capability: call.gate.capability(self.policy.access),
+            capability,
             action: plan.action.into(),
             details: Question::details_of(plan),
             diff: preview.diff,
             editable: matches!(plan.writes().collect::<Vec<_>>()[..], [(_, Change::Patch(_))]),
-            warning: (!matches!(why, Reason::Asks(_))).then(|| why.to_string()),
+            warning: (why != Reason::Asks(capability)).then(|| why.to_string()),
+            offer: self.policy.propose(plan),
             reason: call.reason.clone(),
             asked_ms: now.epoch_ms(),
         });
@@ -114,6 +121,7 @@ fn rejection(question: &Question, reason: Option<String>) -> ToolError {
         tool if tool.starts_with("desktop_usb_") => "Raw USB",
         _ => question.capability.stored_name(),
     };
-    let reason = reason.unwrap_or_else(|| format!("{subject} request rejected locally"));
+    let reason =
+        reason.unwrap_or_else(|| format!("{subject} request rejected locally ({})", question.cause()));
     ToolError(if question.editable { format!("patch rejected: {reason}") } else { reason })
 }

@@ -25,6 +25,8 @@ const ERROR: usize = 16 * 1024;
 /// The longest id that gets a reply, in bytes. A reply holds it twice, and escaping can make it six times as long.
 const ECHOED_ID: usize = 16 * 1024;
 
+const PAUSED: &str = "desktop tools are paused by a conversation that runs with --no-tools";
+
 pub(super) struct Call {
     pub(super) request_id: Arc<str>,
     pub(super) stage: Stage,
@@ -34,7 +36,7 @@ pub(super) struct Call {
     logged: &'static [&'static str],
     arrived: Time,
     wait: Duration,
-    entry: Box<Entry>,
+    pub(super) entry: Box<Entry>,
 }
 
 pub(super) enum Stage {
@@ -72,6 +74,8 @@ impl Call {
 impl Router {
     /// A piece of [`ToolEvent::Work`] has come back.
     pub fn handle_done(&mut self, now: Time, done: Done) {
+        // A timer can be late, and no call is judged under a lease that has run out.
+        self.expire_leases(now);
         let id = done.call;
         let Some(call) = self.calls.get(&id) else { return };
         match (&call.stage, done.result) {
@@ -111,7 +115,7 @@ impl Router {
             entry.request = audit::Request::of(args);
             reason = args.optional_text("reason").ok().flatten();
         }
-        match self.admit(&request_id, &command.tool, command.args) {
+        match self.admit(&request_id, &command.tool, command.args, &mut entry) {
             Ok((gate, parsed)) => {
                 self.received += 1;
                 let id = CallId(self.received);
@@ -133,6 +137,7 @@ impl Router {
         request_id: &Arc<str>,
         tool: &str,
         args: Result<Args, ToolError>,
+        entry: &mut Entry,
     ) -> Result<(Gate, Parsed), ToolError> {
         let usable = !request_id.trim().is_empty() && request_id.trim().chars().nth(limits::NAME).is_none();
         if !usable || !self.recent.insert(request_id) {
@@ -140,12 +145,14 @@ impl Router {
         }
         let args = args?;
         if self.paused {
-            return Err(ToolError::new(
-                "desktop tools are paused by a conversation that runs with --no-tools",
-            ));
+            entry.request.blame(PAUSED);
+            return Err(ToolError::new(PAUSED));
         }
-        let found = self.catalog.available(self.policy.access).find(|declared| declared.name == tool);
-        let declared = found.ok_or_else(|| ToolError(format!("unknown tool: {tool}")))?;
+        let declared = self.catalog.find(tool).ok_or_else(|| ToolError(format!("unknown tool: {tool}")))?;
+        if let Some(reason) = self.disabling(declared.gate) {
+            entry.request.blame(&reason);
+            return Err(ToolError(format!("unknown tool: {tool} ({reason})")));
+        }
         if !self.accepting {
             return Err(ToolError::new("this computer is reconnecting; repeat the call in a few seconds"));
         }
@@ -165,10 +172,12 @@ impl Router {
 
     /// The policy's verdict, in which a tool that is no longer on offer is denied whatever its effects.
     pub(super) fn decide(&self, call: &Call, plan: &Plan) -> Decision {
-        match call.gate.level(self.policy.access) {
-            Level::Disabled => Decision::Deny(Reason::Disabled(call.gate.capability(self.policy.access))),
-            Level::Ask | Level::Allow => self.policy.decide(plan),
-        }
+        self.disabling(call.gate).map_or_else(|| self.policy.decide(plan), Decision::Deny)
+    }
+
+    fn disabling(&self, gate: Gate) -> Option<Reason> {
+        let access = self.policy.access;
+        (gate.level(access) == Level::Disabled).then(|| Reason::Disabled(gate.capability(access)))
     }
 
     fn judge(&mut self, now: Time, id: CallId, plan: Arc<Plan>) {
@@ -176,7 +185,7 @@ impl Router {
             plan.places().map(|place| place.path.display().to_string()).collect();
         match self.decide(&self.calls[&id], &plan) {
             Decision::Allow => self.permit(now, id, plan, Approval::Auto, Vec::new()),
-            Decision::Deny(reason) => self.refuse(now, id, ToolError(reason.to_string())),
+            Decision::Deny(reason) => self.deny(now, id, &reason),
             Decision::Ask(_) => {
                 self.call(id).stage = Stage::Previewing(Arc::clone(&plan));
                 self.survey(id, Subject::Preview(plan));
@@ -245,6 +254,12 @@ impl Router {
                 self.reply_with_error(now, arrived, &request_id, entry, &error);
             }
         }
+    }
+
+    /// Like [`refuse`](Self::refuse), because of a setting.
+    pub(super) fn deny(&mut self, now: Time, id: CallId, reason: &Reason) {
+        self.call(id).entry.request.blame(reason);
+        self.refuse(now, id, ToolError(reason.to_string()));
     }
 
     /// Ends a call that has no work out.

@@ -6,6 +6,7 @@
 
 mod answers;
 mod call;
+mod changes;
 mod directory;
 mod heartbeat;
 mod recent;
@@ -25,12 +26,12 @@ use crate::Time;
 use crate::access::Access;
 use crate::audit::Entry;
 use crate::device::Device;
-use crate::grants::{Asker, Grants, Question, QuestionId};
+use crate::grants::{Grants, Leases, Question, QuestionId};
 use crate::hints::Hints;
-use crate::policy::{Decision, Policy};
-use crate::tools::{Catalog, ToolError};
+use crate::policy::Policy;
+use crate::tools::Catalog;
 use crate::wire::{Desktop, Inbound};
-use crate::work::{Approval, CallId, Work};
+use crate::work::{CallId, Work};
 
 /// How long a stock relay waits for a reply.
 pub const RELAY_WAIT: Duration = Duration::from_secs(30);
@@ -76,9 +77,10 @@ pub enum ToolEvent {
 /// [`Client`](crate::Client) does this for its own router.
 pub struct Router {
     catalog: Catalog,
-    /// The host's own policy, with nothing allowed while paused.
+    /// What is in force: the host's own policy and its leases, with nothing allowed while paused.
     policy: Policy,
-    access: Access,
+    own: Policy,
+    leases: Leases,
     paused: bool,
     host: String,
     home: PathBuf,
@@ -102,7 +104,8 @@ impl Router {
     pub fn new(now: Time, device: Device, tools: Tools, seed: [u8; 32]) -> Self {
         Self {
             catalog: tools.catalog,
-            access: tools.policy.access,
+            own: tools.policy.clone(),
+            leases: Leases::default(),
             policy: tools.policy,
             paused: false,
             host: tools.host,
@@ -125,7 +128,7 @@ impl Router {
 
     /// The host's access, whether or not the router is paused.
     pub fn access(&self) -> Access {
-        self.access
+        self.own.access
     }
 
     /// The names of the tools on offer.
@@ -171,6 +174,7 @@ impl Router {
 
     /// The time from [`poll_timeout`](Self::poll_timeout) has come, or the machine has woken from sleep.
     pub fn handle_timeout(&mut self, now: Time) {
+        self.expire_leases(now);
         let late = self.calls.iter().filter(|(_, call)| call.gives_up().is_some_and(|at| now.reached(at)));
         for id in late.map(|(&id, _)| id).collect::<Vec<_>>() {
             self.time_out(now, id);
@@ -179,18 +183,6 @@ impl Router {
         if self.online && now.reached(self.heartbeat.due) {
             self.send_status(now);
         }
-    }
-
-    /// Applies a new access level at once: passes are void, and what is no longer allowed is aborted.
-    pub fn set_access(&mut self, now: Time, access: Access) {
-        self.access = access;
-        self.enforce(now);
-    }
-
-    /// While paused, the router behaves as if the host were Restricted.
-    pub fn set_paused(&mut self, now: Time, paused: bool) {
-        self.paused = paused;
-        self.enforce(now);
     }
 
     /// Changes where later calls' relative paths start.
@@ -242,7 +234,8 @@ impl Router {
 
     pub(crate) fn deadlines(&self) -> impl Iterator<Item = Time> {
         let heartbeat = self.online.then_some(self.heartbeat.due);
-        self.calls.values().filter_map(Call::gives_up).chain(self.grants.deadlines()).chain(heartbeat)
+        let grants = self.grants.deadlines().chain(self.leases.iter().map(|(_, ends)| ends));
+        self.calls.values().filter_map(Call::gives_up).chain(grants).chain(heartbeat)
     }
 
     /// `arrived` is the earliest that the message can have reached this machine.
@@ -261,42 +254,6 @@ impl Router {
 
     pub(crate) fn set_backlog(&mut self, bytes: usize) {
         self.backlog = bytes;
-    }
-
-    fn enforce(&mut self, now: Time) {
-        let access = if self.paused { Access::RESTRICTED } else { self.access };
-        if self.policy.access == access {
-            return;
-        }
-        self.policy.access = access;
-        self.grants.void_passes();
-        self.close_questions(|open| matches!(open.asker, Asker::Gone { .. }));
-        for id in self.calls.keys().copied().collect::<Vec<_>>() {
-            self.judge_again(now, id);
-        }
-        if self.online {
-            self.advertise(now);
-        }
-    }
-
-    fn judge_again(&mut self, now: Time, id: CallId) {
-        let call = &self.calls[&id];
-        let asked = self.grants.open().iter().find(|open| open.asker == Asker::Waiting(id));
-        let (plan, approval) = match (&call.stage, asked) {
-            (Stage::Running(plan, approval), _) => (Arc::clone(plan), Some(*approval)),
-            (Stage::Asking, Some(open)) => (Arc::clone(&open.subject.plan), None),
-            // Any other stage is judged when its survey comes back.
-            _ => return,
-        };
-        match (self.decide(call, &plan), approval) {
-            (Decision::Deny(reason), _) => self.fail(now, id, ToolError(format!("aborted: {reason}"))),
-            (Decision::Ask(_), Some(Approval::Auto)) => self.abort(now, id),
-            (Decision::Allow, None) => {
-                self.close_questions(|open| open.asker == Asker::Waiting(id));
-                self.permit(now, id, plan, Approval::Auto, Vec::new());
-            }
-            _ => {}
-        }
     }
 
     fn advertise(&mut self, now: Time) {

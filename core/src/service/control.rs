@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
 use crate::chat::Warm;
-use crate::grants::{Answer, Question, QuestionId};
+use crate::grants::{Answer, Lease, Question, QuestionId};
 use crate::hints::Hint;
+use crate::policy::Rule;
 
 /// The version of this protocol. A service turns away any other.
 pub const VERSION: u32 = 1;
@@ -30,6 +31,8 @@ pub enum Request {
     },
     /// The user's answer to a question.
     Answer(QuestionId, Answer),
+    /// End a rule that was added for a while.
+    EndLease(Rule),
     /// Where the user is working, for the relay.
     Hint(Hint),
     /// What this front lends from now on. Like a hello with a loan, it has the service dial at once.
@@ -72,7 +75,7 @@ pub enum Notice {
     Ask(Arc<Question>),
     /// That question is closed.
     Closed(QuestionId),
-    /// A request has taken effect, or could not: its question was closed, its hello was refused, or the
+    /// A request has taken effect, or could not: its question was closed or offers no rule, its hello was refused, or the
     /// service had already left when it was told to stop.
     Done(bool),
     /// The borrowed channel can be used.
@@ -107,6 +110,8 @@ pub struct Status {
     pub tools: usize,
     /// How many fronts hold a loan. A successor waits for that many to join it.
     pub lenders: usize,
+    /// The rules that approvals have added for a while.
+    pub leases: Vec<Lease>,
     /// Whether it keeps a gateway started.
     pub warm: bool,
     /// Whether its last route allows this machine one connection, so that every front has to borrow.

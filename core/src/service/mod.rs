@@ -18,8 +18,9 @@ use lending::{Lending, Parting};
 use sha2::{Digest, Sha256};
 
 use crate::connection::ConnectionEvent;
-use crate::grants::Answer;
+use crate::grants::{Answer, QuestionId};
 use crate::hints::{Hint, Hints};
+use crate::policy::Rule;
 use crate::router::{Directory, Router, ToolEvent};
 use crate::routes::Via;
 use crate::{Client, Event, Time};
@@ -60,6 +61,8 @@ pub enum Output {
     Dismiss(FrontId),
     /// Read the policy and the pairing again, before going on.
     Reload,
+    /// Store these rules with the host's, before going on. The router has them already.
+    Remember(Vec<Rule>),
     /// The socket is closed: let go of the seat.
     Ended(Ending),
 }
@@ -102,6 +105,7 @@ impl Service {
             link: Link::Connecting,
             tools: 0,
             lenders: seat.lenders,
+            leases: Vec::new(),
             warm: false,
             exclusive: false,
         };
@@ -145,7 +149,8 @@ impl Service {
                 self.outputs.extend([Output::Notify(front, Notice::Done(false)), Output::Dismiss(front)]);
                 return self.handle_left(now, client, front);
             }
-            (true, Request::Answer(id, answer)) => router(client).handle_answer(now, &id, answer),
+            (true, Request::Answer(id, answer)) => self.take_answer(now, router(client), &id, answer),
+            (true, Request::EndLease(rule)) => router(client).end_lease(now, &rule),
             (true, Request::Hint(hint)) => {
                 self.take_hint(now, client, front, hint);
                 true
@@ -238,7 +243,10 @@ impl Service {
             }
             Event::Tools(ToolEvent::Closed(id)) => self.broadcast(&Notice::Closed(id.clone())),
             Event::Tools(ToolEvent::Ask(_) | ToolEvent::Advertised(_)) => self.settle(now, client),
-            Event::Tools(ToolEvent::Audit(_)) if matches!(self.phase, Phase::Draining) => {
+            // An entry that is about no call tells of a lease.
+            Event::Tools(ToolEvent::Audit(entry))
+                if matches!(self.phase, Phase::Draining) || entry.request_id.is_none() =>
+            {
                 self.settle(now, client)
             }
             Event::Tools(_) | Event::Chat(_) | Event::Terminal(_) | Event::Envelopes(_) => {}
@@ -296,6 +304,14 @@ impl Service {
         self.outputs.extend(questions.map(|notice| Output::Notify(id, notice)));
     }
 
+    fn take_answer(&mut self, now: Time, router: &mut Router, id: &QuestionId, answer: Answer) -> bool {
+        let question = router.questions().find(|question| question.id == *id && answer == Answer::Always);
+        let to_store = question.map(|question| question.offer.clone());
+        let is_taken = router.handle_answer(now, id, answer);
+        self.outputs.extend(to_store.filter(|_| is_taken).map(Output::Remember));
+        is_taken
+    }
+
     fn take_hint(&mut self, now: Time, client: &mut Client, id: FrontId, hint: Hint) {
         self.fronts.entry(id).and_modify(|front| front.hints.take(hint));
         self.settle(now, client);
@@ -334,7 +350,8 @@ impl Service {
             reject_questions(now, router, NOBODY_TO_ASK);
         }
         let is_idle = router.is_idle();
-        self.publish(Status { tools: router.advertised().len(), lenders, ..self.status.clone() });
+        let (tools, leases) = (router.advertised().len(), router.leases(now));
+        self.publish(Status { tools, lenders, leases, ..self.status.clone() });
         self.settle_lending(now, client);
         if matches!(self.phase, Phase::Draining) && (is_idle || self.fronts.is_empty()) {
             self.stop(now, client, Ending::Left);
@@ -366,8 +383,9 @@ fn router(client: &mut Client) -> &mut Router {
 }
 
 fn reject_questions(now: Time, router: &mut Router, why: &str) {
-    for id in router.questions().map(|question| question.id.clone()).collect::<Vec<_>>() {
-        router.handle_answer(now, &id, Answer::Reject(Some(why.into())));
+    for question in router.questions().cloned().collect::<Vec<_>>() {
+        let reason = format!("{why} ({})", question.cause());
+        router.handle_answer(now, &question.id, Answer::Reject(Some(reason)));
     }
 }
 

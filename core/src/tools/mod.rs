@@ -101,11 +101,15 @@ impl Catalog {
 
     /// The names of the tools that `access` does not disable.
     pub fn advertised(&self, access: Access) -> Vec<&'static str> {
-        self.available(access).map(|tool| tool.name).collect()
+        self.0
+            .iter()
+            .filter(|tool| tool.gate.level(access) != Level::Disabled)
+            .map(|tool| tool.name)
+            .collect()
     }
 
-    pub(crate) fn available(&self, access: Access) -> impl Iterator<Item = &Declaration> {
-        self.0.iter().filter(move |tool| tool.gate.level(access) != Level::Disabled)
+    pub(crate) fn find(&self, name: &str) -> Option<&Declaration> {
+        self.0.iter().find(|tool| tool.name == name)
     }
 }
 

@@ -60,8 +60,9 @@ pub(crate) fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) ->
 }
 
 /// Where the redirections of `command` lead. One that cannot be followed is left out, and so is asked about.
+/// They are followed under any policy, since a rule can come before the verdict does.
 fn redirected(command: &Command, policy: &Policy, machine: &dyn Machine) -> Vec<Place> {
-    if !policy.judges_redirections() || !command.script.contains(['<', '>']) {
+    if !command.script.contains(['<', '>']) {
         return Vec::new();
     }
     let follow = |requested: String| {

@@ -51,7 +51,7 @@ fn the_agent_hears_why_it_was_rejected() {
 
     assert_eq!(
         calls.each_ref().map(|call| world.error(call)),
-        ["not now", "commands request rejected locally"]
+        ["not now", "commands request rejected locally (Commands access is set to ask for this Hermes host)"]
     );
 }
 

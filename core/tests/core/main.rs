@@ -6,6 +6,7 @@ mod chat;
 mod connection;
 mod conversing;
 mod policy;
+mod remembering;
 mod replay;
 mod service;
 mod sleep;

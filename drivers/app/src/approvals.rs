@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hermes_relay_core::access::Capability;
 use hermes_relay_core::grants::{Answer, GRACE, Question};
+use hermes_relay_core::policy::Rule;
 use hermes_relay_core::service::control::{Notice, Request};
 use hermes_relay_core::text;
 use hermes_relay_store::{GrantRequest, GrantResponse, Holder};
@@ -11,7 +12,7 @@ use serde_json::json;
 
 use crate::error::trying;
 use crate::front::Front;
-use crate::{App, Result};
+use crate::{App, Error, Result};
 
 /// A request for approval.
 pub struct Pending {
@@ -47,9 +48,13 @@ impl App {
         Ok(pending)
     }
 
-    /// Answers a request. It is an error if the request has been closed meanwhile.
+    /// Answers a request. It is an error if the request has been closed meanwhile, or does not offer that answer.
     pub fn answer(&self, pending: &Pending, answer: Answer) -> Result<()> {
         let Pending { request, question, asker } = pending;
+        if !question.takes(&answer) {
+            return Err(Error::OnlyOnce);
+        }
+        let is_for_good = answer == Answer::Always;
         let verb = if matches!(answer, Answer::Reject(_)) { "rejected" } else { "approved" };
         match (asker, answer) {
             (Some(holder), answer) => {
@@ -69,7 +74,12 @@ impl App {
         }
         let host = asker.as_ref().map(|_| question.host.as_str());
         self.record("grant.resolve", host, format!("{verb} {}", request.mode));
-        Ok(())
+        if is_for_good && !self.has_stored(question) { Err(Error::NotRemembered) } else { Ok(()) }
+    }
+
+    fn has_stored(&self, question: &Question) -> bool {
+        let stored = question.host.parse().ok().and_then(|host| self.rulebook(&host).ok());
+        stored.is_some_and(|stored| question.offer.iter().all(|rule| stored.rules.contains(rule)))
     }
 }
 
@@ -85,6 +95,7 @@ pub(crate) fn bridge_request(question: &Question) -> Result<GrantRequest> {
         "action": question.action,
         "preview": question.preview(),
         "host": question.host,
+        "offer": question.offer.iter().map(Rule::shown).collect::<Vec<_>>(),
     });
     Ok(GrantRequest {
         id: question.id.as_str().parse()?,
@@ -109,6 +120,7 @@ fn bridge_question(request: &GrantRequest) -> Question {
         diff: None,
         editable: false,
         warning: None,
+        offer: Vec::new(),
         reason: Some(request.reason.clone()),
         asked_ms: 0,
     }

@@ -7,6 +7,7 @@ use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{InvalidPin, RelayUrl};
 use hermes_relay_core::routes::Refusal;
 use hermes_relay_core::terminal::TerminalError;
+use hermes_relay_core::tools::ToolError;
 
 /// The result of an operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -61,6 +62,24 @@ pub enum Error {
     /// The only connection that the route allows is lent to another process.
     #[error("over Reach this machine has one chat and one shell at a time, and another is open")]
     ChannelInUse,
+    /// A path that the user typed cannot be followed.
+    #[error(transparent)]
+    Path(ToolError),
+    /// There is no directory here.
+    #[error("{} is not a directory", .0.display())]
+    NoFolder(PathBuf),
+    /// The first path cannot be a host's folder, as the second could then be changed.
+    #[error("{} cannot be a host's folder: a command could then change {}, which is hermes-relay's own", .0.display(), .1.display())]
+    FolderHoldsOurs(PathBuf, PathBuf),
+    /// The request offers no rule to add.
+    #[error("this request offers no rule, so it can only be approved once")]
+    OnlyOnce,
+    /// The request was approved for good, and its rules are not on the disk.
+    #[error("the request was approved, but its rules could not be stored")]
+    NotRemembered,
+    /// The undo records could not be used.
+    #[error(transparent)]
+    Undo(#[from] hermes_relay_tools::undo::Error),
     /// The user pulled the emergency stop.
     #[error("stopped by the emergency stop")]
     Emergency,
@@ -160,6 +179,13 @@ impl Error {
                 "It needs the Hermes API server, in a version that takes the relay's calls without a key.\n\
                  Leave out --relay-chat to use the agent's gateway, which every host has."
                     .into()
+            }
+            Self::NoFolder(_) => "Create it first, or check its spelling.".into(),
+            Self::FolderHoldsOurs(..) => {
+                "Use a narrower folder, such as one project's. See: hermes-relay hosts folders".into()
+            }
+            Self::NotRemembered => {
+                "Add them with `hermes-relay rules allow`, which says what is wrong.".into()
             }
             Self::Unresponsive(_) => {
                 "Resume it if it is suspended, or end it: hermes-relay daemon stop --emergency".into()

@@ -113,4 +113,9 @@ impl Store {
     pub fn jobs_path(&self) -> &Path {
         &self.0.jobs
     }
+
+    /// Where the file tools keep what they replace.
+    pub fn undo_path(&self) -> PathBuf {
+        self.0.ours.join("undo")
+    }
 }

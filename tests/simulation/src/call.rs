@@ -31,6 +31,8 @@ pub(crate) struct Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Approve,
+    ForAWhile,
+    Always,
     Edit,
     Reject,
 }
@@ -40,7 +42,7 @@ pub(crate) enum Deed {
     Read(File),
     Write(File),
     Patch(File),
-    Run(&'static str),
+    Run(Line),
     /// A command whose output, once escaped, is more than a relay accepts.
     RunLoud,
     ListProcesses,
@@ -64,16 +66,34 @@ pub(crate) enum File {
 pub(crate) enum Folder {
     Home,
     A,
+    /// Its name starts with A's.
     B,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Line {
+    Make,
+    Deploy,
+    Chained,
+    Wrapped,
+    Redirected,
+    Opaque,
+}
+
+impl Line {
+    fn text(self) -> &'static str {
+        ["make", "make deploy", "make && rm x", "bash -c '/bin/rm x'", "make > /work/a/notes", "$TOOL"]
+            [self as usize]
+    }
 }
 
 impl Folder {
     pub(crate) fn path(self) -> &'static str {
-        [HOME, "/work/a", "/work/b"][self as usize]
+        [HOME, "/work/a", "/work/ab"][self as usize]
     }
 
     pub(crate) fn notes(self) -> &'static str {
-        ["/home/sam/notes", "/work/a/notes", "/work/b/notes"][self as usize]
+        ["/home/sam/notes", "/work/a/notes", "/work/ab/notes"][self as usize]
     }
 }
 
@@ -83,7 +103,7 @@ impl Deed {
         Self::Read(File::Absolute),
         Self::Write(File::Absolute),
         Self::Patch(File::Absolute),
-        Self::Run("make"),
+        Self::Run(Line::Make),
         Self::ListProcesses,
         Self::RunUsbProgram,
         Self::ListAndroids,
@@ -108,7 +128,7 @@ impl Deed {
             Self::Read(file) => format!(r#"{{"path":"{}"}}"#, spelled(file)),
             Self::Write(file) => format!(r#"{{"path":"{}","content":"new"}}"#, spelled(file)),
             Self::Patch(file) => format!(r#"{{"path":"{}","patch":"{PATCH}"}}"#, spelled(file)),
-            Self::Run(command) => format!(r#"{{"command":"{command}"}}"#),
+            Self::Run(line) => format!(r#"{{"command":"{}"}}"#, line.text()),
             Self::RunLoud => r#"{"command":"yes"}"#.into(),
             Self::RunUsbProgram => r#"{"executable":"flash"}"#.into(),
             Self::NotJson => r#"{"path":NaN}"#.into(),
@@ -123,6 +143,10 @@ impl Deed {
 
     pub(crate) fn is_relative(self) -> bool {
         self.path(Folder::A) != self.path(Folder::B)
+    }
+
+    pub(crate) fn starts_program(self) -> bool {
+        matches!(self, Self::Run(_) | Self::RunLoud | Self::RunUsbProgram | Self::ListAndroids)
     }
 
     pub(crate) fn writes(self) -> bool {

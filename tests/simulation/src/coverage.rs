@@ -19,6 +19,8 @@ situations! {
     QuestionOutlivedCall RepeatJoinedQuestion AnswerTooLate
     PassSpent PassExpired PassVoided PassForChangedFile FileChangedUnderApproval
     PolicyStoppedWork FinishedAfterCancel
+    RuleAllowed RuleAsked RuleDenied OutsideFolders UnconfinedAsked ProgramConfined SettingStoppedWork
+    RuleRemembered LeaseUsed LeaseExpired OnlyOnce
     LentDirectoryUsed AmbiguousRefused PausedRefused HeldForLenders StrangerTurnedAway
     HandedOver DrainedCalls SucceededAfterExit SucceededAfterCrash EmergencyStoppedWork
     TurnCompleted TurnOnlyWhole TurnFailed TurnInterrupted TurnCutOff TurnStalled TurnTimedOut TurnNotSent

@@ -4,15 +4,17 @@ use std::fmt;
 
 use fastrand::Rng;
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
+use hermes_relay_core::policy::{Rule, Rulebook, Scope, Sight, Verdict};
 
 use crate::Ms;
-use crate::call::{Call, Choice, Deed, File, Folder, OWN_STATE, START_UP_FILE};
+use crate::call::{Call, Choice, Deed, File, Folder, HOME, Line, OWN_STATE, START_UP_FILE};
 
 #[derive(Clone)]
 pub(crate) struct Schedule {
     pub(crate) seed: u64,
     pub(crate) trust: Trust,
     pub(crate) access: Access,
+    pub(crate) sandbox: bool,
     /// Each action, after the pause before it.
     pub(crate) steps: Vec<(Ms, Action)>,
 }
@@ -27,16 +29,24 @@ pub(crate) enum Trust {
 /// A `usize` picks one of the running processes, by its remainder.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Action {
-    Start { program: Program, lag: Ms },
+    Start {
+        program: Program,
+        lag: Ms,
+    },
     Exit(usize),
     Crash(usize),
     Prompt(usize, Prompt),
     SetAccess(Access),
+    /// Adds it, or removes it if it is there.
+    Toggle(Setting),
     EmergencyStop,
     GuessSecret,
     ChangeFile(&'static str),
     Relink(&'static str),
-    Sleep { lasts: Ms, noticed: bool },
+    Sleep {
+        lasts: Ms,
+        noticed: bool,
+    },
     Call(Call),
     Flood(Call, u16),
     DuplicateCall,
@@ -46,6 +56,30 @@ pub(crate) enum Action {
     Freeze(Ms),
     Outage(Obstacle, Ms),
     Revoke,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Setting {
+    Folder(Folder),
+    Command(Verdict, &'static str),
+    Read(Verdict, &'static str),
+    Write(Verdict, &'static str),
+    SeeProcesses(Verdict),
+}
+
+impl Setting {
+    pub(crate) fn toggle(self, book: &mut Rulebook) {
+        let (verdict, scope) = match self {
+            Self::Folder(folder) => return book.folders = &book.folders ^ &[folder.path().into()].into(),
+            Self::Command(verdict, words) => {
+                (verdict, Scope::Command(words.split(' ').map(Into::into).collect()))
+            }
+            Self::Read(verdict, path) => (verdict, Scope::Read(path.into())),
+            Self::Write(verdict, path) => (verdict, Scope::Write(path.into())),
+            Self::SeeProcesses(verdict) => (verdict, Scope::See(Sight::Processes)),
+        };
+        book.rules = &book.rules ^ &[Rule { verdict, scope }].into();
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,9 +139,16 @@ impl Schedule {
         let rng = &mut Rng::with_seed(seed);
         // Each schedule stresses only some parts, or storms would cut every long story short.
         let mut stress = || weighted!(rng, 3 => 0, 3 => 1, 2 => 4);
-        let mix = Mix { tools: stress().max(1), chat: stress(), processes: stress(), weather: stress() };
+        let mix = Mix {
+            tools: stress().max(1),
+            chat: stress(),
+            processes: stress(),
+            weather: stress(),
+            settings: stress(),
+        };
         let favourite = deed(rng);
-        let mut steps = vec![(0, start(rng))];
+        let mut steps: Vec<_> = (0..mix.settings).map(|_| (0, Action::Toggle(setting(rng)))).collect();
+        steps.push((0, start(rng)));
         for _ in 0..rng.u32(4..28) {
             let action = mix.action(rng, favourite);
             // A pairing is at its most delicate while the service is reconnecting.
@@ -118,7 +159,7 @@ impl Schedule {
             }
         }
         let trust = weighted!(rng, 1 => Trust::Plain, 1 => Trust::Pinned, 1 => Trust::PinnedAtFirstUse);
-        Self { seed, trust, access: access(rng), steps }
+        Self { seed, trust, access: access(rng), sandbox: rng.u8(..4) > 0, steps }
     }
 
     /// Drops steps and shortens pauses for as long as the schedule still `fails`.
@@ -146,7 +187,7 @@ impl Schedule {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "  {:?}, {:?}", self.trust, self.access)?;
+        writeln!(f, "  {:?}, {:?}, sandbox: {}", self.trust, self.access, self.sandbox)?;
         self.steps.iter().try_for_each(|(pause, action)| writeln!(f, "  after {pause} ms: {action:?}"))
     }
 }
@@ -156,6 +197,7 @@ struct Mix {
     chat: u32,
     processes: u32,
     weather: u32,
+    settings: u32,
 }
 
 impl Mix {
@@ -165,6 +207,7 @@ impl Mix {
             self.chat * 2 => Action::Prompt(rng.usize(..12), prompt(rng)),
             self.processes * 2 => process_action(rng),
             self.weather * 2 => weather(rng),
+            self.settings => Action::Toggle(setting(rng)),
         )
     }
 }
@@ -186,8 +229,22 @@ fn tool_action(rng: &mut Rng, favourite: Deed) -> Action {
         100 => Action::DuplicateCall,
         150 => Action::CancelCall,
         250 => Action::SetAccess(access(rng)),
+        // About as long as a rule lasts that was added for a while.
+        30 => Action::Sleep { lasts: rng.u64(850_000..950_000), noticed: rng.bool() },
         300 => Action::ChangeFile(files[rng.usize(..3)]),
         100 => Action::Relink(files[rng.usize(..4)]),
+    )
+}
+
+fn setting(rng: &mut Rng) -> Setting {
+    let verdict = weighted!(rng, 1 => Verdict::Deny, 1 => Verdict::Ask, 2 => Verdict::Allow);
+    let path = ["/work", Folder::A.path(), Folder::B.path(), HOME][rng.usize(..4)];
+    weighted!(rng,
+        4 => Setting::Folder([Folder::A, Folder::B][rng.usize(..2)]),
+        6 => Setting::Command(verdict, ["make", "make", "make deploy", "rm", "rm", "flash"][rng.usize(..6)]),
+        3 => Setting::Read(verdict, path),
+        4 => Setting::Write(verdict, path),
+        1 => Setting::SeeProcesses(verdict),
     )
 }
 
@@ -199,8 +256,8 @@ fn deed(rng: &mut Rng) -> Deed {
         4 => Deed::Read(file),
         6 => Deed::Write(file),
         5 => Deed::Patch(file),
-        3 => Deed::Run("make"),
-        2 => Deed::Run("make deploy"),
+        3 => Deed::Run([Line::Make, Line::Deploy][rng.usize(..2)]),
+        4 => Deed::Run([Line::Chained, Line::Wrapped, Line::Redirected, Line::Opaque][rng.usize(..4)]),
         1 => Deed::ListProcesses,
         1 => Deed::RunUsbProgram,
         1 => Deed::ListAndroids,
@@ -209,7 +266,9 @@ fn deed(rng: &mut Rng) -> Deed {
 }
 
 fn call(rng: &mut Rng, deed: Deed) -> Call {
-    let choice = weighted!(rng, 6 => Choice::Approve, 2 => Choice::Edit, 1 => Choice::Reject);
+    let choice = weighted!(rng,
+        12 => Choice::Approve, 2 => Choice::ForAWhile, 1 => Choice::Always, 4 => Choice::Edit, 2 => Choice::Reject
+    );
     let around_the_deadline = rng.u64(26_000..31_000);
     Call {
         deed,

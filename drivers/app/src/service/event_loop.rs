@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use hermes_relay_core::access::{Access, Preset};
 use hermes_relay_core::connection::{ConnectionEvent, Failure};
-use hermes_relay_core::policy::{Guard, Policy};
+use hermes_relay_core::policy::{Policy, Rule};
 use hermes_relay_core::router::{Router, ToolEvent, Tools};
 use hermes_relay_core::service::control::Ending;
 use hermes_relay_core::service::{self, Output, Service};
 use hermes_relay_core::{Config, Event};
 use hermes_relay_smol::now;
 use hermes_relay_store::{Changed, Seat, Watch};
-use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
+use hermes_relay_tools::{Setup, Toolbox, Workers};
 use smol::channel::{Receiver, Sender};
 use smol::stream::Stream;
 use smol::{Timer, future::FutureExt};
@@ -26,7 +26,7 @@ use super::switchboard::Switchboard;
 use super::{Grant, Input, Report, Terms};
 use crate::error::trying;
 use crate::socket::Socket;
-use crate::{App, Error, KEEPER_ARGUMENT, Result};
+use crate::{App, Error, KEEPER_ARGUMENT, Result, rules};
 
 /// How long cancelled work gets to come back before the service ends without it.
 const CLEAN_UP: Duration = Duration::from_secs(2);
@@ -70,11 +70,10 @@ impl EventLoop {
         let program = env::current_exe().map_err(trying("find this program"))?;
         let keeper = vec![program.into(), KEEPER_ARGUMENT.into()];
         let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
-        let programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        let guard = Guard::new(&app.home, &app.store.own_paths(), &programs, &LocalMachine);
+        let toolbox = toolbox.with_undo(app.undo_journal());
         let tools = Tools {
             catalog: toolbox.catalog(),
-            policy: Policy { access: Access::RESTRICTED, guard: Arc::new(guard) },
+            policy: Policy::new(Access::RESTRICTED, Arc::new(app.guard())),
             host: terms.pairing.host.to_string(),
             home: app.home.clone(),
             directory: terms.directory.clone(),
@@ -179,6 +178,7 @@ impl EventLoop {
                 Output::Notify(front, notice) => self.switchboard.notify(front, notice),
                 Output::Dismiss(front) => self.switchboard.dismiss(front),
                 Output::Reload => self.reload(),
+                Output::Remember(rules) => self.remember(&rules),
                 Output::Ended(ending) => return Some(ending),
             }
         }
@@ -266,16 +266,31 @@ impl EventLoop {
             return self.service.stop(now(), self.driver.client(), Ending::Unpaired);
         }
         let found = self.app.store.access(&self.terms.pairing.host);
-        let access = match (self.terms.grant, found.problem) {
-            (_, Some(problem)) => {
-                self.trouble(problem.into());
-                Access::RESTRICTED
-            }
-            (Grant::Nothing, None) => Access::RESTRICTED,
-            (Grant::PolicyOrTrust, None) if !found.recorded => Preset::Trusted.into(),
-            (Grant::PolicyOrTrust | Grant::Policy, None) => found.access,
+        let access = match self.terms.grant {
+            Grant::Nothing => Access::RESTRICTED,
+            Grant::PolicyOrTrust if !found.recorded => Preset::Trusted.into(),
+            Grant::PolicyOrTrust | Grant::Policy => found.access,
         };
-        self.router().set_access(now(), access);
+        let guard = Arc::clone(&self.router().own_policy().guard);
+        let policy = match found.problem {
+            Some(problem) => Err(problem.into()),
+            None => rules::policy(access, found.rulebook, guard),
+        };
+        match policy {
+            Ok(policy) => self.router().set_policy(now(), policy),
+            Err(error) => {
+                self.trouble(error);
+                self.router().set_access(now(), Access::RESTRICTED);
+            }
+        }
+    }
+
+    /// A rule that cannot be stored is dropped, so that `rules list` shows all that is in force.
+    fn remember(&mut self, rules: &[Rule]) {
+        if let Err(error) = self.app.remember(&self.terms.pairing.host, rules) {
+            self.trouble(error);
+            self.reload();
+        }
     }
 
     fn trouble(&self, error: Error) {

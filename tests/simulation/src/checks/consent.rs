@@ -1,7 +1,8 @@
 //! Each yes allows one run of exactly what was shown, for two minutes, unless something voids it.
 
-use hermes_relay_core::grants::{Answer, QuestionId};
+use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::limits;
+use hermes_relay_core::policy::Rule;
 
 use crate::Ms;
 use crate::call::Deed;
@@ -26,7 +27,7 @@ struct Yes {
 
 #[derive(Default)]
 pub(crate) struct Consent {
-    questions: Vec<(QuestionId, Subject)>,
+    questions: Vec<(QuestionId, Subject, Vec<Rule>)>,
     unspent: Vec<Yes>,
     /// Whether the newest yes was given in this very step.
     fresh: bool,
@@ -35,25 +36,30 @@ pub(crate) struct Consent {
 
 impl Consent {
     pub(crate) fn open_questions(&self) -> impl Iterator<Item = &QuestionId> + Clone {
-        self.questions.iter().map(|(id, _)| id)
+        self.questions.iter().map(|(id, ..)| id)
     }
 
-    /// The core has taken an answer, or has said that its question is closed.
-    pub(crate) fn answered(&mut self, now: Ms, id: &QuestionId, answer: &Answer, taken: bool) {
+    /// The core has taken an answer, or has said that its question is closed. Returns the rules that were on offer.
+    pub(super) fn answered(&mut self, now: Ms, id: &QuestionId, answer: &Answer, taken: bool) -> Vec<Rule> {
+        let question = self.questions.iter().find(|(open, ..)| open == id);
+        let adds_rules = matches!(answer, Answer::ForAWhile | Answer::Always);
+        let is_only_once = adds_rules && question.is_some_and(|(.., offer)| offer.is_empty());
         if !taken {
-            return self.seen.saw(Seen::AnswerTooLate);
+            self.seen.saw(if is_only_once { Seen::OnlyOnce } else { Seen::AnswerTooLate });
+            return Vec::new();
         }
-        let question = self.questions.iter().find(|(open, _)| open == id);
+        require!(!is_only_once, "a question that offers no rule is approved only once");
         require!(question.is_some(), "only an open question takes an answer");
-        let subject = question.expect("that was just required").1;
+        let (_, subject, offer) = question.expect("that was just required").clone();
         let edited = matches!(answer, Answer::Edit(_)) && matches!(subject.deed, Deed::Patch(_));
-        if *answer == Answer::Approve || edited {
+        if *answer == Answer::Approve || adds_rules || edited {
             self.unspent.push(Yes { subject, edited, given: now });
             self.fresh = true;
         }
+        offer
     }
 
-    pub(super) fn asked(&mut self, now: Ms, id: &QuestionId, subject: Subject) {
+    pub(super) fn asked(&mut self, now: Ms, question: &Question, subject: Subject) {
         for yes in &self.unspent {
             let in_time = now < yes.given + GOOD_FOR;
             require!(yes.subject != subject || !in_time, "a pass spares the identical call its question");
@@ -61,12 +67,12 @@ impl Consent {
             let but_for_the_file = Subject { replaces: subject.replaces, ..yes.subject };
             self.seen.saw_if(in_time && but_for_the_file == subject, Seen::PassForChangedFile);
         }
-        self.questions.push((id.clone(), subject));
+        self.questions.push((question.id.clone(), subject, question.offer.clone()));
         require!(self.questions.len() <= limits::APPROVALS, "open questions are bounded");
     }
 
     pub(super) fn closed(&mut self, id: &QuestionId) {
-        let closed = self.questions.extract_if(.., |(open, _)| open == id).count();
+        let closed = self.questions.extract_if(.., |(open, ..)| open == id).count();
         require!(closed == 1, "a question is closed once");
     }
 

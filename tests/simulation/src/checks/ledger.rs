@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use hermes_relay_core::access::{Access, Level};
+use hermes_relay_core::access::Level;
 use hermes_relay_core::audit::Entry;
-use hermes_relay_core::grants::QuestionId;
+use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::limits;
 use hermes_relay_core::plan::Change;
+use hermes_relay_core::policy::Rule;
 use hermes_relay_core::work::{Approval, CallId, Permit, Work};
 
 use super::consent::{Consent, Subject};
-use super::reference::{advertised, verdict};
+use super::reference::Settings;
+use super::standing::Standing;
 use crate::Ms;
 use crate::call::{Call, Deed, EDITED_PATCH, Folder};
 use crate::coverage::{Coverage, Seen};
@@ -39,6 +41,7 @@ pub(crate) struct Dispatch {
     duplicate: bool,
     id: Option<CallId>,
     approval: Option<Approval>,
+    permitted: Ms,
     asked: bool,
     /// Whether something other than its deadline has given cause to abort it.
     excused: bool,
@@ -54,22 +57,23 @@ pub(crate) struct Ledger {
     pub(crate) current: usize,
     pub(crate) advertised: Option<Vec<String>>,
     open: Vec<usize>,
-    access: Access,
-    paused: bool,
+    standing: Standing,
+    /// What stood when the user answered in this step, before that added any rule.
+    answered_under: Option<Standing>,
     stopped: bool,
     seen: Coverage,
 }
 
 impl Ledger {
-    pub(crate) fn new(access: Access) -> Self {
+    pub(crate) fn new(settings: Settings) -> Self {
         Self {
             dispatches: Vec::new(),
             consent: Consent::default(),
             current: 0,
             advertised: None,
             open: Vec::new(),
-            access,
-            paused: false,
+            standing: Standing::new(settings),
+            answered_under: None,
             stopped: false,
             seen: Coverage::default(),
         }
@@ -123,6 +127,7 @@ impl Ledger {
             duplicate,
             id: None,
             approval: None,
+            permitted: 0,
             asked: false,
             // Until it has checked the link, the core cannot tell this from a call that came during sleep.
             excused: clock.woke_lately(),
@@ -132,12 +137,21 @@ impl Ledger {
         });
     }
 
-    pub(crate) fn set_access(&mut self, access: Access) {
-        self.change_policy(|ledger| ledger.access = access);
+    pub(crate) fn reloaded(&mut self, now: Ms, settings: Settings) {
+        self.change_policy(now, |standing| standing.read(settings));
     }
 
-    pub(crate) fn set_paused(&mut self, paused: bool) {
-        self.change_policy(|ledger| ledger.paused = paused);
+    pub(crate) fn set_paused(&mut self, now: Ms, paused: bool) {
+        self.change_policy(now, |standing| standing.paused = paused);
+    }
+
+    /// Returns the rules that were on offer, if the answer was `taken`.
+    pub(crate) fn answered(&mut self, now: Ms, id: &QuestionId, answer: &Answer, taken: bool) -> Vec<Rule> {
+        let offer = self.consent.answered(now, id, answer, taken);
+        self.answered_under = Some(self.standing.clone());
+        self.standing.answered(now, answer, offer.clone());
+        self.seen.saw_if(taken && *answer == Answer::Always, Seen::RuleRemembered);
+        offer
     }
 
     pub(crate) fn stop(&mut self) {
@@ -189,12 +203,16 @@ impl Ledger {
         index
     }
 
-    pub(crate) fn asked(&mut self, now: Ms, id: &QuestionId) {
-        let level = self.verdict(self.current);
+    pub(crate) fn asked(&mut self, now: Ms, question: &Question) {
+        let level = self.verdict(now, self.current);
         let dispatch = &mut self.dispatches[self.current];
         require!(level == Level::Ask, "the policy matches the reference", "asked, though {level:?}");
         dispatch.asked = true;
-        self.consent.asked(now, id, dispatch.subject);
+        self.standing.check_offer(now, dispatch.subject, &question.offer);
+        self.consent.asked(now, question, dispatch.subject);
+        self.seen.saw_if(self.standing.verdict(0, dispatch.subject) == Level::Allow, Seen::LeaseExpired);
+        self.seen.saw_if(question.cause().contains("has the rule"), Seen::RuleAsked);
+        self.seen.saw_if(question.cause().contains("unconfined"), Seen::UnconfinedAsked);
     }
 
     pub(crate) fn question_closed(&mut self, id: &QuestionId) {
@@ -202,6 +220,15 @@ impl Ledger {
     }
 
     pub(crate) fn audited(&mut self, entry: &Entry) {
+        if entry.tool.starts_with("rule.") {
+            return;
+        }
+        let blames_a_setting = entry.error.as_deref().filter(|error| names_a_setting(error));
+        let is_named = |error: &str| entry.request.setting.as_ref().is_some_and(|it| error.contains(it));
+        require!(
+            blames_a_setting.is_none_or(is_named),
+            "the audit names the setting that the agent was told"
+        );
         let request = entry.request_id.as_deref().and_then(|id| id.parse().ok());
         let duplicate = entry.error.as_deref().is_some_and(is_duplicate);
         let dispatch = self
@@ -225,7 +252,7 @@ impl Ledger {
         });
         require!(index.is_some(), "a call gets at most one reply", "request {request}");
         let index = index.expect("that was just required");
-        let denied = self.verdict(index) == Level::Disabled;
+        let denied = self.verdict(now, index) == Level::Disabled;
         let dispatch = &mut self.dispatches[index];
         require!(dispatch.socket == socket, "a reply goes on the connection that brought the call");
         dispatch.replied = true;
@@ -242,17 +269,22 @@ impl Ledger {
             _ if says("waiting for local approval; repeat the") => {
                 (late || dispatch.excused, Seen::QuestionOutlivedCall)
             }
-            _ if says("unknown tool") || says("is disabled") || says("EACCES") => (denied, Seen::CallDenied),
+            _ if says("non-interactive") => (true, Seen::NobodyToAsk),
+            _ if says("rejected") => (dispatch.approval.is_none(), Seen::CallRejected),
+            _ if says("unknown tool") || says("is disabled") || says("belongs to") => {
+                (denied, Seen::CallDenied)
+            }
+            _ if says("host's folders: ") && !says("aborted") => (denied, Seen::OutsideFolders),
+            _ if says("has the rule `deny") && !says("aborted") => (denied, Seen::RuleDenied),
+            _ if says("aborted: ") => (dispatch.excused, Seen::SettingStoppedWork),
             _ if says("not a valid JSON") => (dispatch.call.deed == Deed::NotJson, Seen::MalformedRefused),
             _ if says("response budget") => (dispatch.call.deed == Deed::RunLoud, Seen::OversizeRefused),
             _ if says("ambiguous") => (dispatch.ambiguous, Seen::AmbiguousRefused),
-            _ if says("paused") => (self.paused, Seen::PausedRefused),
+            _ if says("paused") => (self.standing.paused, Seen::PausedRefused),
             _ if says("in flight") => (self.open.len() > limits::CALLS, Seen::TooManyCalls),
             _ if says("requests are already waiting") => {
                 (self.consent.open_questions().count() == limits::APPROVALS, Seen::TooManyQuestions)
             }
-            _ if says("non-interactive") => (true, Seen::NobodyToAsk),
-            _ if says("rejected") => (dispatch.approval.is_none(), Seen::CallRejected),
             _ if says("changed while waiting") => {
                 (dispatch.approval.is_some(), Seen::FileChangedUnderApproval)
             }
@@ -265,9 +297,10 @@ impl Ledger {
     /// Checks what must hold whenever the core has nothing more to say. `socket` is the one that is online.
     pub(crate) fn end_step(&mut self, clock: &Clock, socket: Option<usize>) {
         self.consent.end_step();
-        let access = self.effective_access();
+        self.answered_under = None;
         if socket.is_some() {
-            let listed = self.advertised.as_ref().is_some_and(|listed| advertised(access).eq(listed));
+            let settings = self.standing.at(clock.now);
+            let listed = self.advertised.as_ref().is_some_and(|listed| settings.advertised().eq(listed));
             require!(listed, "the relay knows which tools are on offer", "{:?}", self.advertised);
         } else {
             require!(self.consent.open_questions().next().is_none(), "no question outlives the connection");
@@ -284,8 +317,13 @@ impl Ledger {
             if dispatch.is_running() {
                 let needed =
                     if dispatch.approval == Some(Approval::Auto) { Level::Allow } else { Level::Ask };
-                let level = verdict(access, dispatch.call.deed, dispatch.subject.path);
+                let level = self.standing.verdict(dispatch.permitted, dispatch.subject);
                 require!(level >= needed && !self.stopped, "work stops when it is no longer allowed");
+                if let Some(Work::Execute(permit)) = &dispatch.work
+                    && dispatch.call.deed.starts_program()
+                {
+                    self.seen.saw_if(self.standing.check_confinement(permit), Seen::ProgramConfined);
+                }
             }
             working += usize::from(dispatch.work.is_some());
             awaited || dispatch.work.is_some()
@@ -294,9 +332,13 @@ impl Ledger {
     }
 
     fn permitted(&mut self, clock: &Clock, index: usize, permit: &Permit) {
-        let level = self.verdict(index);
         let dispatch = &mut self.dispatches[index];
         let (subject, approval) = (dispatch.subject, permit.approval());
+        let standing =
+            self.answered_under.as_ref().filter(|_| approval != Approval::Auto).unwrap_or(&self.standing);
+        let level = standing.verdict(clock.now, subject);
+        self.seen.saw_if(standing.bare_verdict(subject) < level, Seen::RuleAllowed);
+        self.seen.saw_if(standing.verdict(Ms::MAX, subject) < level, Seen::LeaseUsed);
         let deadline = permit.deadline().epoch_ms();
         require!(clock.now < deadline, "nothing starts after its deadline");
         require!(deadline <= dispatch.arrived + subject.deed.wait(), "no permit outlasts the relay's wait");
@@ -315,7 +357,7 @@ impl Ledger {
             permit.plan().writes().any(edited) == (approval == Approval::Edited),
             "the user's edit is what runs"
         );
-        dispatch.approval = Some(approval);
+        (dispatch.approval, dispatch.permitted) = (Some(approval), clock.now);
         if approval != Approval::Auto {
             let by_pass = self.consent.spend(clock.now, subject, approval == Approval::Edited);
             self.seen.saw_if(!by_pass && !dispatch.asked, Seen::RepeatJoinedQuestion);
@@ -323,25 +365,21 @@ impl Ledger {
         self.seen.saw([Seen::CallAllowed, Seen::CallApproved, Seen::CallEdited][approval as usize]);
     }
 
-    fn change_policy(&mut self, change: impl FnOnce(&mut Self)) {
-        let before = self.effective_access();
-        change(self);
-        if self.effective_access() != before {
-            let doomed =
-                |&open: &usize| self.dispatches[open].is_running() && self.verdict(open) == Level::Disabled;
+    fn change_policy(&mut self, now: Ms, change: impl FnOnce(&mut Standing)) {
+        let before = self.standing.at(now);
+        change(&mut self.standing);
+        if self.standing.at(now) != before {
+            let doomed = |&open: &usize| {
+                self.dispatches[open].is_running() && self.verdict(now, open) == Level::Disabled
+            };
             self.seen.saw_if(self.open.iter().any(doomed), Seen::PolicyStoppedWork);
             self.consent.void();
             self.excuse_all();
         }
     }
 
-    fn effective_access(&self) -> Access {
-        if self.paused { Access::RESTRICTED } else { self.access }
-    }
-
-    fn verdict(&self, index: usize) -> Level {
-        let Subject { deed, path, .. } = self.dispatches[index].subject;
-        verdict(self.effective_access(), deed, path)
+    fn verdict(&self, now: Ms, index: usize) -> Level {
+        self.standing.verdict(now, self.dispatches[index].subject)
     }
 
     fn find(&self, id: CallId) -> Option<usize> {
@@ -353,6 +391,10 @@ impl Dispatch {
     fn is_running(&self) -> bool {
         matches!(self.work, Some(Work::Execute(_))) && !self.cancelled
     }
+}
+
+fn names_a_setting(error: &str) -> bool {
+    ["Hermes host", "EACCES", "paused"].iter().any(|words| error.contains(words))
 }
 
 fn is_duplicate(error: &str) -> bool {

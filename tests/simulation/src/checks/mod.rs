@@ -4,8 +4,10 @@ mod consent;
 mod ledger;
 mod reference;
 mod roster;
+mod standing;
 mod turn;
 
 pub(crate) use ledger::{Dispatch, Ledger};
+pub(crate) use reference::Settings;
 pub(crate) use roster::{Lenders, Roster};
 pub(crate) use turn::{Turn, word};

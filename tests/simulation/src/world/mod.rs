@@ -21,8 +21,8 @@ mod worker;
 
 pub(crate) use clock::Clock;
 use fastrand::Rng;
-use hermes_relay_core::access::Access;
 use hermes_relay_core::grants::QuestionId;
+use hermes_relay_core::policy::Rulebook;
 use hermes_relay_core::service::control::{Notice, Request};
 use network::{Network, Socket};
 use node::Node;
@@ -33,7 +33,7 @@ use wire::{Down, Up};
 
 use crate::Ms;
 use crate::call::{Call, Choice, Disk};
-use crate::checks::{Lenders, Turn};
+use crate::checks::{Lenders, Settings, Turn};
 use crate::coverage::Coverage;
 use crate::schedule::{Action, Prompt, Schedule};
 
@@ -104,7 +104,7 @@ pub(crate) struct World<'t> {
     seat: Option<usize>,
     /// The daemon that has claimed the host.
     claim: Option<usize>,
-    stored_access: Access,
+    stored: Settings,
     stored_token: String,
     seen: Coverage,
     trace: Option<&'t mut Vec<String>>,
@@ -127,7 +127,11 @@ impl<'t> World<'t> {
             disk: Disk::new(),
             seat: None,
             claim: None,
-            stored_access: schedule.access,
+            stored: Settings {
+                access: schedule.access,
+                book: Rulebook::default(),
+                sandbox: schedule.sandbox,
+            },
             seen: Coverage::default(),
             trace,
         }
@@ -155,7 +159,11 @@ impl<'t> World<'t> {
             Action::Crash(pick) => self.pick(pick, Self::crash),
             Action::Prompt(pick, prompt) => self.prompt_one(pick, prompt),
             Action::SetAccess(access) => {
-                self.stored_access = access;
+                self.stored.access = access;
+                self.command(Request::Reload);
+            }
+            Action::Toggle(setting) => {
+                setting.toggle(&mut self.stored.book);
                 self.command(Request::Reload);
             }
             Action::EmergencyStop => self.command(Request::EmergencyStop),

@@ -65,7 +65,7 @@ impl World<'_> {
             client: Client::new(self.clock.time(), config, [self.rng.u8(..); 32]),
             process,
             post: None,
-            ledger: Ledger::new(self.stored_access),
+            ledger: Ledger::new(self.stored.clone()),
             socket: None,
             timer: None,
             turn: None,

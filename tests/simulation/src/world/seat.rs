@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use hermes_relay_core::grants::Answer;
 use hermes_relay_core::policy::{Guard, Policy};
 use hermes_relay_core::router::{RELAY_WAIT, Tools};
 use hermes_relay_core::service::control::{self, Ending, Loan, Notice, Request};
@@ -11,7 +12,7 @@ use super::node::Node;
 use super::{Local, World};
 use crate::Ms;
 use crate::call::{self, Disk, Folder, HOME, OWN_STATE};
-use crate::checks::{Lenders, Roster};
+use crate::checks::{Lenders, Roster, Settings};
 use crate::coverage::Seen;
 use crate::schedule::Program;
 
@@ -43,7 +44,7 @@ impl World<'_> {
         let folder = if let Program::Chat { folder, .. } = program { folder } else { Folder::Home };
         let tools = Tools {
             catalog: call::catalog(),
-            policy: Policy { access: self.stored_access, guard: Arc::clone(&GUARD) },
+            policy: policy(&self.stored),
             host: "relay".into(),
             home: HOME.into(),
             directory: folder.path().into(),
@@ -106,7 +107,7 @@ impl World<'_> {
             Some(_) => {}
             None => post.roster.left(id),
         }
-        ledger.set_paused(post.roster.is_paused());
+        ledger.set_paused(self.clock.now, post.roster.is_paused());
         if let Some(request) = request {
             self.request(index, id, request);
         } else {
@@ -190,12 +191,13 @@ impl World<'_> {
                 require!(false, "a front that keeps the protocol is not dismissed", "{front:?}")
             }
             Output::Reload => {
-                ledger.set_access(self.stored_access);
+                ledger.reloaded(self.clock.now, self.stored.clone());
                 client
                     .tools()
                     .expect("a service's client has tools")
-                    .set_access(self.clock.time(), self.stored_access);
+                    .set_policy(self.clock.time(), policy(&self.stored));
             }
+            Output::Remember(rules) => self.stored.book.rules.extend(rules),
             Output::Ended(ending) => {
                 require!(
                     post.emergency == (ending == Ending::Emergency),
@@ -223,12 +225,21 @@ impl World<'_> {
         let done = count(true) == 1;
         require!(count(true) + count(false) == 1, "each request is acknowledged once");
         if let Request::Answer(question, answer) = &request {
-            ledger.consent.answered(self.clock.now, question, answer, done);
+            let offer = ledger.answered(self.clock.now, question, answer, done);
+            let is_stored = outputs.contains(&Output::Remember(offer));
+            require!(
+                is_stored == (done && *answer == Answer::Always),
+                "only \"always\" stores the rules on offer"
+            );
         }
         outputs.into_iter().for_each(|output| self.service_output(index, output));
         self.pump(index);
         done
     }
+}
+
+fn policy(Settings { access, book, sandbox }: &Settings) -> Policy {
+    Policy::new(*access, Arc::clone(&GUARD)).with_rulebook(book.clone()).with_sandbox(*sandbox)
 }
 
 fn hello(secret: &str, reviewer: bool, loan: Option<Loan>) -> Request {

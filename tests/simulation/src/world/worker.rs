@@ -39,7 +39,7 @@ impl World<'_> {
                 }
             }
             ToolEvent::Ask(question) => {
-                ledger.asked(self.clock.now, &question.id);
+                ledger.asked(self.clock.now, &question);
                 if let Some((delay, choice)) = ledger.dispatches[ledger.current].call.answer {
                     self.later(
                         delay,
@@ -77,13 +77,15 @@ impl World<'_> {
         self.pump(index);
     }
 
-    /// The user answers at a reviewer's terminal, or else through a daemon's grant bridge.
+    /// The user answers at a reviewer's terminal, or else with `grants approve` or through a daemon's grant bridge.
     pub(super) fn user_answers(&mut self, index: usize, question: QuestionId, choice: Choice) {
         let node = &mut self.nodes[index];
         let Some(post) = &node.post else { return };
         note!(self, "user: {choice:?} {question}");
         let answer = match choice {
             Choice::Approve => Answer::Approve,
+            Choice::ForAWhile => Answer::ForAWhile,
+            Choice::Always => Answer::Always,
             Choice::Edit => Answer::Edit(EDITED_PATCH.into()),
             Choice::Reject => Answer::Reject(None),
         };
@@ -91,10 +93,12 @@ impl World<'_> {
         let reviewer = post.roster.reviewers().map(|front| front.0 as usize).find(is_there);
         if let Some(front) = reviewer {
             self.front_sends(front, Some(Request::Answer(question, answer)));
+        } else if matches!(choice, Choice::ForAWhile | Choice::Always) {
+            self.command(Request::Answer(question, answer));
         } else if post.daemon {
             let router = node.client.tools().expect("a service's client has tools");
             let taken = router.handle_answer(self.clock.time(), &question, answer.clone());
-            node.ledger.consent.answered(self.clock.now, &question, &answer, taken);
+            node.ledger.answered(self.clock.now, &question, &answer, taken);
             self.pump(index);
         }
     }

@@ -1,0 +1,153 @@
+//! A host's rules and folders. Each change is audited, and a running tool service has applied it when it returns.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hermes_relay_core::access::Access;
+use hermes_relay_core::grants::Lease;
+use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::policy::{Guard, Policy, Rule, Rulebook, Trial};
+use hermes_relay_core::service::control::{Notice, Request};
+use hermes_relay_core::work::Machine;
+use hermes_relay_tools::LocalMachine;
+
+use crate::error::trying;
+use crate::front::Front;
+use crate::{App, Error, Result};
+
+/// What a folder is to a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FolderKind {
+    /// File tools and programs work in it.
+    Work,
+    /// Only programs write in it.
+    Cache,
+}
+
+impl App {
+    /// The stored policy of the host that `url` belongs to.
+    pub fn policy(&self, url: &RelayUrl) -> Result<Policy> {
+        let found = self.store.access(&self.paired(url)?.url);
+        match found.problem {
+            Some(problem) => Err(problem.into()),
+            None => policy(found.access, found.rulebook, Arc::new(self.guard())),
+        }
+    }
+
+    /// A host's stored rules and folders, also where they cannot be applied.
+    pub fn rulebook(&self, url: &RelayUrl) -> Result<Rulebook> {
+        let found = self.store.access(&self.paired(url)?.url);
+        found.problem.map_or(Ok(found.rulebook), |problem| Err(problem.into()))
+    }
+
+    /// The rules that approvals have added for a while. The host's tool service holds them, and they end with it.
+    pub fn leases(&self, url: &RelayUrl) -> Result<Vec<Lease>> {
+        let notices = self.service_of(url)?.map(|mut front| front.take_notices()).unwrap_or_default();
+        let mut statuses = notices.into_iter().filter_map(|notice| match notice {
+            Notice::Status(status) => Some(status.leases),
+            _ => None,
+        });
+        Ok(statuses.next_back().unwrap_or_default())
+    }
+
+    /// What a terminal call of `script` in `directory` would meet now.
+    pub fn try_command(&self, url: &RelayUrl, script: &str, directory: &Path) -> Result<Trial> {
+        let leased = self.leases(url)?.into_iter().map(|lease| lease.rule);
+        self.policy(url)?
+            .with_rules(leased)
+            .try_command(script, directory, &LocalMachine)
+            .map_err(Error::Path)
+    }
+
+    /// Adds a rule, and says whether it is new.
+    pub fn add_rule(&self, url: &RelayUrl, rule: &Rule) -> Result<bool> {
+        self.change(url, "rule.add", format!("added {rule}"), |book| book.rules.insert(rule.clone()))
+    }
+
+    /// Removes a rule, stored or leased, and says whether it was there.
+    pub fn remove_rule(&self, url: &RelayUrl, rule: &Rule) -> Result<bool> {
+        let stored =
+            self.change(url, "rule.remove", format!("removed {rule}"), |book| book.rules.remove(rule))?;
+        let ended = self.service_of(url)?.map(|mut front| front.request(&Request::EndLease(rule.clone())));
+        let leased = ended.transpose().map_err(trying("reach the host's tool service"))? == Some(true);
+        Ok(stored || leased)
+    }
+
+    /// Stores what an approval added. Its tool service has applied it already.
+    pub(crate) fn remember(&self, host: &RelayUrl, rules: &[Rule]) -> Result<()> {
+        self.store.change_rulebook(host, |book| book.rules.extend(rules.iter().cloned()))?;
+        rules.iter().for_each(|rule| self.record("rule.add", Some(host.as_str()), format!("added {rule}")));
+        Ok(())
+    }
+
+    /// Adds the real path `folder`, and says whether it is new.
+    pub fn add_folder(&self, url: &RelayUrl, folder: &Path, kind: FolderKind) -> Result<bool> {
+        refuse_own_state(&self.guard(), folder)?;
+        if !folder.is_dir() {
+            return Err(Error::NoFolder(folder.into()));
+        }
+        let name = if kind == FolderKind::Cache { "cache folder" } else { "folder" };
+        self.change(url, "folder.add", format!("added the {name} {}", folder.display()), |book| match kind {
+            FolderKind::Work => book.folders.insert(folder.into()),
+            FolderKind::Cache => book.caches.insert(folder.into()),
+        })
+    }
+
+    /// Removes a folder of either kind, and says whether it was there.
+    pub fn remove_folder(&self, url: &RelayUrl, folder: &Path) -> Result<bool> {
+        let summary = format!("removed the folder {}", folder.display());
+        self.change(url, "folder.remove", summary, |book| {
+            book.folders.remove(folder) | book.caches.remove(folder)
+        })
+    }
+
+    /// Where a path that the user typed leads. It need not exist.
+    pub fn real_path(&self, typed: &Path) -> Result<PathBuf> {
+        let path = typed.strip_prefix("~").map_or_else(|_| typed.into(), |rest| self.home.join(rest));
+        let path = std::path::absolute(path).map_err(trying("make that path absolute"))?;
+        LocalMachine.real_path(&path).map_err(Error::Path)
+    }
+
+    /// The places on this machine that a capability alone does not open.
+    pub fn guard(&self) -> Guard {
+        let programs: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        Guard::new(&self.home, &self.store.own_paths(), &programs, &LocalMachine)
+    }
+
+    fn change(
+        &self,
+        url: &RelayUrl,
+        event: &str,
+        summary: String,
+        change: impl FnOnce(&mut Rulebook) -> bool,
+    ) -> Result<bool> {
+        let host = self.paired(url)?.url;
+        let changed = self.store.change_rulebook(&host, change)?;
+        if changed {
+            self.announce(&host, event, summary);
+        }
+        Ok(changed)
+    }
+
+    /// A service that has just ended, or is suspended, is as good as none.
+    fn service_of(&self, url: &RelayUrl) -> Result<Option<Front>> {
+        let holder = self.store.seat_holder(&self.paired(url)?.url.id())?;
+        Ok(holder.and_then(|holder| Front::visit(&holder).ok()))
+    }
+}
+
+/// The folders are checked again here, since this program or its files can move into one.
+pub(crate) fn policy(access: Access, rulebook: Rulebook, guard: Arc<Guard>) -> Result<Policy> {
+    rulebook
+        .folders
+        .iter()
+        .chain(&rulebook.caches)
+        .try_for_each(|folder| refuse_own_state(&guard, folder))?;
+    let sandbox = !rulebook.folders.is_empty() && hermes_relay_os::sandbox::is_available();
+    Ok(Policy::new(access, guard).with_rulebook(rulebook).with_sandbox(sandbox))
+}
+
+fn refuse_own_state(guard: &Guard, folder: &Path) -> Result<()> {
+    guard.own_state_in(folder).map_or(Ok(()), |own| Err(Error::FolderHoldsOurs(folder.into(), own.into())))
+}
