@@ -65,7 +65,10 @@ impl Connection {
                 Some(cause) => self.fail(now, cause),
                 None => self.authenticate(None),
             },
-            _ => self.survey_from(now, Some(whereabouts)),
+            _ => {
+                self.witness_located(now, whereabouts);
+                self.survey_from(now, Some(whereabouts));
+            }
         }
     }
 

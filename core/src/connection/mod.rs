@@ -161,7 +161,7 @@ impl Connection {
         if self.socket() == Some(socket) {
             self.dial_opened(now, pin);
         } else if self.witness() == Some(socket) {
-            self.witness_opened(now, socket, pin);
+            self.witness_opened(now, pin);
         } else if self.chooser.handle_answer(now, socket, Ok(())) {
             self.reconsider(now);
         }

@@ -33,6 +33,8 @@ pub(super) struct Online {
 pub(super) struct Witness {
     pub(super) socket: SocketId,
     deadline: Time,
+    /// Whether it is open, and waits for the whereabouts.
+    locating: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,20 +121,36 @@ impl Connection {
                 self.fail(now, Failure::SessionOver);
             }
         } else if online.witness.is_none() {
-            // The refusal has just come from this address, so it is still the relay's.
-            let witness =
-                Witness { socket: self.dial(&online.route.clone()), deadline: now + self.auth_timeout };
+            let witness = Witness {
+                socket: self.dial(&online.route.clone()),
+                deadline: now + self.auth_timeout,
+                locating: false,
+            };
             if let Phase::Online(online) = &mut self.phase {
                 online.witness = Some(witness);
             }
         }
     }
 
-    pub(super) fn witness_opened(&mut self, now: Time, socket: SocketId, pin: Option<Pin>) {
-        let Phase::Online(online) = &self.phase else { return };
+    pub(super) fn witness_opened(&mut self, now: Time, pin: Option<Pin>) {
+        let Phase::Online(online) = &mut self.phase else { return };
+        let Some(witness) = &mut online.witness else { return };
         match check_key(&online.route, pin) {
-            Ok(()) => self.send(socket, session::auth(&self.device, &self.credential)),
             Err(cause) => self.fail(now, cause),
+            Ok(()) if self.guarded && online.route.is_exposed() => {
+                (witness.locating, self.need) = (true, Some(Need::Whereabouts));
+            }
+            Ok(()) => self.testify(),
+        }
+    }
+
+    pub(super) fn witness_located(&mut self, now: Time, whereabouts: &Whereabouts) {
+        let Phase::Online(online) = &mut self.phase else { return };
+        if online.witness.as_mut().is_some_and(|witness| std::mem::take(&mut witness.locating)) {
+            match whereabouts.bar(&online.route) {
+                Some(cause) => self.fail(now, cause),
+                None => self.testify(),
+            }
         }
     }
 
@@ -161,6 +179,12 @@ impl Connection {
             self.chooser
                 .probe(now, |route| survey == Survey::AllRoutes || route.rank() < online.route.rank());
             self.pass_on_news();
+        }
+    }
+
+    fn testify(&mut self) {
+        if let Some(socket) = self.witness() {
+            self.send(socket, session::auth(&self.device, &self.credential));
         }
     }
 
