@@ -144,6 +144,10 @@ impl Accounts {
         true
     }
 
+    pub(crate) fn end_session(&mut self, token: &str) -> bool {
+        self.session(token).map(|session| session.expires_at = 0.0).is_some()
+    }
+
     /// Forgets what a real relay holds only in memory.
     pub(crate) fn restart(&mut self) {
         self.codes.clear();

@@ -41,19 +41,27 @@ impl Certs {
         leaf.extended_key_usages.push(rcgen::ExtendedKeyUsagePurpose::ServerAuth);
         let leaf = leaf.signed_by(&key, &authority)?;
 
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let server_config = ServerConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(
-                vec![leaf.der().clone()],
-                PrivatePkcs8KeyDer::from(key.serialize_der()).into(),
-            )?;
         Ok(Self {
-            server_config: Arc::new(server_config),
+            server_config: server_config(leaf.der(), &key)?,
             ca_der: authority.der().clone(),
             ca_pem: authority.pem(),
-            pin: format!("sha256/{}", BASE64_STANDARD.encode(Sha256::digest(key.subject_public_key_info()))),
+            pin: pin(&key),
         })
     }
+}
+
+pub(crate) fn server_config(
+    leaf: &CertificateDer<'static>,
+    key: &KeyPair,
+) -> Result<Arc<ServerConfig>, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![leaf.clone()], PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
+    Ok(Arc::new(config))
+}
+
+pub(crate) fn pin(key: &KeyPair) -> String {
+    format!("sha256/{}", BASE64_STANDARD.encode(Sha256::digest(key.subject_public_key_info())))
 }

@@ -38,11 +38,17 @@ struct Client<'a> {
     gateway: Option<Arc<Gateway>>,
 }
 
-pub(crate) fn serve(host: &Arc<Host>, stream: &mut Stream, read_ahead: Vec<u8>) -> io::Result<()> {
+/// `amend` may add to the payload of `auth.ok`.
+pub(crate) fn serve(
+    host: &Arc<Host>,
+    stream: &mut Stream,
+    read_ahead: Vec<u8>,
+    amend: &dyn Fn(&mut Value),
+) -> io::Result<()> {
     let config =
         WebSocketConfig::default().max_message_size(Some(MAX_MESSAGE)).max_frame_size(Some(MAX_MESSAGE));
     let mut socket = WebSocket::from_partially_read(stream, read_ahead, Role::Server, Some(config));
-    if let Some(mut client) = authenticate(host, &mut socket)? {
+    if let Some(mut client) = authenticate(host, &mut socket, amend)? {
         client.listen(&mut socket)?;
     }
     // This sends the answer to the peer's close frame, and reports the closure as an error.
@@ -50,7 +56,11 @@ pub(crate) fn serve(host: &Arc<Host>, stream: &mut Stream, read_ahead: Vec<u8>) 
     Ok(())
 }
 
-fn authenticate<'a>(host: &'a Arc<Host>, socket: &mut Socket) -> io::Result<Option<Client<'a>>> {
+fn authenticate<'a>(
+    host: &'a Arc<Host>,
+    socket: &mut Socket,
+    amend: &dyn Fn(&mut Value),
+) -> io::Result<Option<Client<'a>>> {
     let started = Instant::now();
     let first = loop {
         socket.get_ref().set_timeout(host.timings.auth.saturating_sub(started.elapsed()))?;
@@ -78,7 +88,8 @@ fn authenticate<'a>(host: &'a Arc<Host>, socket: &mut Socket) -> io::Result<Opti
                 .ok_or("Invalid pairing code or session token")
         });
         match verdict {
-            Ok(accepted) => {
+            Ok(mut accepted) => {
+                amend(&mut accepted);
                 state.counters.auth_ok += 1;
                 state.clients.insert(id, outbox.clone());
                 outbox.envelope("system", "auth.ok", None, &accepted);

@@ -28,6 +28,7 @@
 //! | `desktop` | Any message makes the socket a PC. Two PCs are ambiguous. An empty advertisement forwards everything. Late replies are dropped |
 //! | `tui` | One gateway line over 64 KiB silences the channel until the next attach |
 //! | `terminal` | Sessions outlive sockets. Input past 4 KiB in one message is lost. A kill takes a prefix for a name |
+//! | Secure Link, Reach | With the `certs` feature. A CA-flagged certificate, few paths, single-use bootstrap tokens, one connection to a route token |
 //! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE` and `PATCH /sessions/<prefix>`, `POST /clipboard/inbox`, and fixed answers for `/relay/*`, `/context/injected`, `/phone/outbound` and `/voice/*config` |
 //!
 //! # Where it differs
@@ -42,9 +43,13 @@
 mod accounts;
 mod agent;
 #[cfg(feature = "certs")]
+mod broker;
+#[cfg(feature = "certs")]
 mod certs;
 mod connection;
 mod desktop;
+#[cfg(feature = "certs")]
+mod door;
 mod gateway;
 mod host;
 mod http;
@@ -54,6 +59,8 @@ mod rate_limit;
 mod relay;
 mod reports;
 mod routes;
+#[cfg(feature = "certs")]
+mod secure_link;
 mod terminal;
 mod timings;
 mod transport;
@@ -66,6 +73,8 @@ pub use host::Counters;
 pub use relay::{Builder, Relay};
 pub use terminal::Shell;
 pub use timings::Timings;
+#[cfg(feature = "certs")]
+pub use {broker::Broker, secure_link::SecureLink};
 
 /// The release of the real relay that this one follows.
 const SERVER_VERSION: &str = "1.9.0";

@@ -94,6 +94,11 @@ impl Relay {
         self.host.state().accounts.pair(&json!({}), Terms::default()).token.clone()
     }
 
+    /// Makes a session expire now, and says whether there was one. Its refresh token stays valid.
+    pub fn expire(&self, token: &str) -> bool {
+        self.host.state().accounts.end_session(token)
+    }
+
     /// Deletes a session and its device's refresh tokens, and says whether there was one.
     /// Its sockets stay open.
     pub fn revoke(&self, token: &str) -> bool {
@@ -227,7 +232,9 @@ fn listen(host: &Arc<Host>, listener: TcpListener) -> JoinHandle<()> {
                 host.state().sockets.insert(id, tcp.clone());
                 scope.spawn(move || {
                     // A broken connection concerns nobody but its peer.
-                    let _ = transport::run(host, id, &tcp, |stream| routes::serve(host, stream));
+                    let _ = transport::run(host, id, &tcp, host.tls.clone(), |stream| {
+                        routes::serve(host, stream)
+                    });
                     host.update(|state| state.sockets.remove(&id));
                 });
             }

@@ -26,7 +26,7 @@ pub(crate) fn serve(host: &Arc<Host>, stream: &mut Stream) -> io::Result<()> {
     let read_ahead = reader.buffer().to_vec();
     let response = match request {
         Ok(request) if matches!(request.uri().path(), "/" | "/ws") => match upgrade(host, &request, stream) {
-            Ok(()) => return connection::serve(host, stream, read_ahead),
+            Ok(()) => return connection::serve(host, stream, read_ahead, &|_| {}),
             Err(refusal) => refusal,
         },
         Ok(request) => route(host, &request).unwrap_or_else(|refusal| refusal),
@@ -36,7 +36,7 @@ pub(crate) fn serve(host: &Arc<Host>, stream: &mut Stream) -> io::Result<()> {
     Ok(())
 }
 
-fn upgrade(host: &Host, request: &Request, stream: &Stream) -> Result<(), Response> {
+pub(crate) fn upgrade(host: &Host, request: &Request, stream: &Stream) -> Result<(), Response> {
     if host.state().accounts.rate_limit.blocks(stream.peer, Instant::now()) {
         host.update(|state| state.counters.rate_limited += 1);
         return Err(Response::text(
@@ -44,12 +44,17 @@ fn upgrade(host: &Host, request: &Request, stream: &Stream) -> Result<(), Respon
             "Too many failed authentication attempts.",
         ));
     }
+    accept(request, stream, || host.update(|state| state.counters.connections += 1))
+}
+
+/// Answers a WebSocket handshake. `count` is called before the peer can know.
+pub(crate) fn accept(request: &Request, stream: &Stream, count: impl FnOnce()) -> Result<(), Response> {
     let says = |name, word| header(request, name).is_some_and(|value| value.to_lowercase().contains(word));
     let valid =
         says("upgrade", "websocket") && says("connection", "upgrade") && says("sec-websocket-version", "13");
     let key = header(request, "sec-websocket-key").filter(|_| valid);
     let key = key.ok_or_else(|| Response::text(StatusCode::BAD_REQUEST, "Not a WebSocket upgrade"))?;
-    host.update(|state| state.counters.connections += 1);
+    count();
     let accept = derive_accept_key(key.as_bytes());
     let head = format!(
         "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\

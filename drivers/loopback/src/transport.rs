@@ -2,12 +2,12 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{IpAddr, Shutdown, TcpStream};
-use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use rustls::ServerConnection;
+use rustls::{ServerConfig, ServerConnection};
 use serde::Serialize;
 use tungstenite::protocol::CloseFrame;
 use tungstenite::protocol::frame::Frame;
@@ -46,12 +46,12 @@ pub(crate) fn run(
     host: &Host,
     id: SocketId,
     tcp: &TcpStream,
+    tls: Option<Arc<ServerConfig>>,
     serve: impl FnOnce(&mut Stream) -> io::Result<()>,
 ) -> io::Result<()> {
     tcp.set_nodelay(true)?;
     let peer = tcp.peer_addr()?.ip();
-    let tls =
-        host.tls.clone().map(ServerConnection::new).transpose().map_err(io::Error::other)?.map(Mutex::new);
+    let tls = tls.map(ServerConnection::new).transpose().map_err(io::Error::other)?.map(Mutex::new);
     let tls = tls.as_ref();
     let (sender, queue) = mpsc::channel();
     thread::scope(|scope| {
