@@ -55,7 +55,7 @@ fn with_every_stream_redirected_questions_go_to_the_controlling_terminal() {
         wants_approval(turn);
     });
     pc.start_daemon(&host);
-    let mut user = Pty::spawn(pc.program("bash").args(["-c", r#"echo go | "$0" >out 2>err"#, BINARY]));
+    let mut user = Pty::spawn(pc.program("bash").args(["-c", r#"echo go | "$0" chat >out 2>err"#, BINARY]));
     user.expect("touch ran").expect("Approve?").send("y\r");
     user.expect("rm -r build").expect("Approve?").send("y\r").exits(0);
 
