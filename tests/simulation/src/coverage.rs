@@ -24,6 +24,8 @@ situations! {
     LentDirectoryUsed AmbiguousRefused PausedRefused HeldForLenders StrangerTurnedAway
     HandedOver DrainedCalls SucceededAfterExit SucceededAfterCrash EmergencyStoppedWork
     TurnCompleted TurnOnlyWhole TurnFailed TurnInterrupted TurnCutOff TurnStalled TurnTimedOut TurnNotSent
+    FailedOver MovedBack WokeElsewhere BackInFiveSeconds PlainRouteBarred StrangerAnswered
+    Refreshed WaitedToRefresh RenewedByAnother CrashedWhileRefreshing TokenWitnessed RevocationNoticed
     GatewayDied ConversationResumed
 }
 

@@ -16,6 +16,7 @@ macro_rules! require {
 mod call;
 mod checks;
 mod coverage;
+mod roaming;
 mod schedule;
 mod world;
 
@@ -26,13 +27,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 pub use coverage::Coverage;
+use roaming::Journey;
 use schedule::Schedule;
 use world::World;
 
 /// Virtual milliseconds.
 type Ms = u64;
 
-/// Plays the schedule of each seed, on all cores. Stops at the lowest seed that breaks an invariant.
+/// Plays the schedule and the journey of each seed, on all cores. Stops at the lowest seed that breaks an invariant.
 pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
     let work = || {
@@ -42,8 +44,10 @@ pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
             if seed >= end.load(Ordering::Relaxed) {
                 return coverage;
             }
-            match play(&Schedule::generate(seed), None) {
-                Ok(seen) => coverage.add(&seen),
+            match play(&Schedule::generate(seed), None)
+                .and_then(|seen| Ok([seen, travel(&Journey::generate(seed))?]))
+            {
+                Ok(seen) => seen.iter().for_each(|seen| coverage.add(seen)),
                 Err(_) => _ = end.fetch_min(seed, Ordering::Relaxed),
             }
         }
@@ -71,7 +75,8 @@ pub fn trace(seed: u64) -> Vec<String> {
 /// A broken invariant, with the shortest schedule found that breaks it.
 pub struct Failure {
     violation: Violation,
-    schedule: Schedule,
+    seed: u64,
+    schedule: String,
     trace: Vec<String>,
 }
 
@@ -83,25 +88,46 @@ struct Violation {
 impl Failure {
     fn shrunk(seed: u64) -> Self {
         let schedule = Schedule::generate(seed);
-        let rule = play(&schedule, None).err().expect("a run is deterministic").rule;
+        let Err(Violation { rule, .. }) = play(&schedule, None) else { return Self::of_journey(seed) };
         let schedule = schedule.shrink(|simpler| play(simpler, None).is_err_and(|found| found.rule == rule));
         let mut trace = Vec::new();
         let violation = play(&schedule, Some(&mut trace)).err().expect("shrinking keeps the failure");
-        Self { violation, schedule, trace }
+        Self { violation, seed, schedule: schedule.to_string(), trace }
+    }
+
+    fn of_journey(seed: u64) -> Self {
+        let mut journey = Journey::generate(seed);
+        let mut violation = travel(&journey).err().expect("a run is deterministic");
+        for index in (0..journey.actions.len()).rev() {
+            let mut simpler = journey.clone();
+            simpler.actions.remove(index);
+            if let Some(same) = travel(&simpler).err().filter(|found| found.rule == violation.rule) {
+                (journey, violation) = (simpler, same);
+            }
+        }
+        Self { violation, seed, schedule: format!("  {journey:?}\n"), trace: Vec::new() }
     }
 }
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { violation: Violation { rule, detail }, schedule, trace } = self;
+        let Self { violation: Violation { rule, detail }, seed, schedule, trace } = self;
         writeln!(f, "{}\n\nshrunk to:\n{schedule}", trace.join("\n"))?;
-        writeln!(f, "seed {} breaks the rule \"{rule}\" {detail}", schedule.seed)?;
-        write!(f, "replay it: cargo run -p hermes-relay-simulation -- 1 {}", schedule.seed)
+        writeln!(f, "seed {seed} breaks the rule \"{rule}\" {detail}")?;
+        write!(f, "replay it: cargo run -p hermes-relay-simulation -- 1 {seed}")
     }
 }
 
 fn play(schedule: &Schedule, trace: Option<&mut Vec<String>>) -> Result<Coverage, Violation> {
-    panic::catch_unwind(AssertUnwindSafe(|| World::new(schedule, trace).play(schedule))).map_err(|cause| {
+    watch(|| World::new(schedule, trace).play(schedule))
+}
+
+fn travel(journey: &Journey) -> Result<Coverage, Violation> {
+    watch(|| journey.play())
+}
+
+fn watch(run: impl FnOnce() -> Coverage) -> Result<Coverage, Violation> {
+    panic::catch_unwind(AssertUnwindSafe(run)).map_err(|cause| {
         cause.downcast().map_or_else(
             |_| Violation { rule: "nothing panics".into(), detail: "(the message is on stderr)".into() },
             |violation| *violation,
