@@ -3,11 +3,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
-mod folders;
 mod harness;
-mod rules;
-mod sandbox;
-mod undo;
 
 mod access;
 mod approvals;
@@ -17,15 +13,22 @@ mod daemon;
 mod daemon_loopback;
 mod demo_loopback;
 mod every_tool;
+mod folders;
 mod inspection;
 mod lifetimes;
 mod local_commands;
+mod networks_loopback;
 mod one_pc;
 mod one_pc_loopback;
 mod one_shot;
 mod one_shot_loopback;
 mod pairing;
 mod repl_loopback;
+mod routes_loopback;
+mod rules;
+mod sandbox;
+mod secure_link_loopback;
 mod shell_loopback;
 mod tls_loopback;
+mod undo;
 mod warm_loopback;

@@ -10,6 +10,7 @@
 //! Every wait ends in a panic after [`PATIENCE`], and whatever a test started dies with its `Pc`.
 #![allow(dead_code, unused_imports, reason = "which parts are used depends on the modules")]
 
+mod cable;
 mod host;
 mod pc;
 mod process;
@@ -19,6 +20,7 @@ mod requests;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use cable::{Cable, Wiring};
 pub(crate) use host::Host;
 pub(crate) use pc::{BINARY, Pc};
 pub(crate) use process::{Finished, Process, is_running, signal};
