@@ -124,7 +124,7 @@ fn removing_the_last_folder_opens_the_machine_and_so_needs_a_yes() {
     pc.refusal(&host, "desktop_read_file", read.clone());
 
     pc.run(&["hosts", "folders", "remove", ".", "--yes"]).success();
-    assert_eq!(pc.result(&host, "desktop_read_file", read)["content"], "needle");
+    assert_eq!(pc.result(&host, "desktop_read_file", read), "needle");
 }
 
 /// The set-up that `docs/access.md` walks through.

@@ -15,11 +15,10 @@ fn a_folder_confines_commands_at_once_and_the_advice_for_a_cache_works() {
         |command: &str| pc.result(&host, "desktop_terminal", json!({"command": command, "cwd": pc.project}));
     let succeeds = |command: &str| run(command)["exit_code"] == 0;
     let signal = format!("kill -CONT {daemon}");
-    let guarded = ["touch ~/.cache/new", "wc ~/.hermes/remote-sessions.json", &signal];
+    let guarded = ["echo x >> ~/.cache/new", "wc ~/.hermes/remote-sessions.json", &signal];
     assert!(guarded.into_iter().all(succeeds));
 
     pc.run(&["hosts", "folders", "add", "."]).success();
-    crate::harness::wait_until("the daemon to hear of it", || !succeeds(guarded[0]));
 
     assert!(succeeds("touch inside") && !guarded.into_iter().any(succeeds));
     let killed = pc.result(&host, "desktop_kill_process", json!({"pid": daemon}));
@@ -29,5 +28,5 @@ fn a_folder_confines_commands_at_once_and_the_advice_for_a_cache_works() {
     );
 
     pc.run(&["hosts", "folders", "add", "--cache", cache.to_str().unwrap()]).success();
-    crate::harness::wait_until("the cache to open", || succeeds(guarded[0]));
+    assert!(succeeds(guarded[0]));
 }

@@ -159,7 +159,11 @@ impl Schedule {
             }
         }
         let trust = weighted!(rng, 1 => Trust::Plain, 1 => Trust::Pinned, 1 => Trust::PinnedAtFirstUse);
-        Self { seed, trust, access: access(rng), sandbox: rng.u8(..4) > 0, steps }
+        let (access, sandbox) = (access(rng), rng.u8(..4) > 0);
+        if rng.u8(..20) == 0 {
+            steps.extend(call_around_a_lease(rng, favourite));
+        }
+        Self { seed, trust, access, sandbox, steps }
     }
 
     /// Drops steps and shortens pauses for as long as the schedule still `fails`.
@@ -287,6 +291,13 @@ fn call(rng: &mut Rng, deed: Deed) -> Call {
             6 => rng.u64(..3000), 6 => rng.u64(..25_000), 1 => rng.u64(115_000..140_000)
         ),
     }
+}
+
+/// The same call twice, the second a little before or after the end of the 15 minutes that the first was given.
+fn call_around_a_lease(rng: &mut Rng, deed: Deed) -> [(Ms, Action); 3] {
+    let call = Action::Call(Call { answer: Some((1000, Choice::ForAWhile)), ..call(rng, deed) });
+    let lasts = rng.u64(820_000..920_000);
+    [(pause(rng), call), (10_000, Action::Sleep { lasts, noticed: rng.bool() }), (lasts + 30_000, call)]
 }
 
 fn access(rng: &mut Rng) -> Access {
