@@ -8,14 +8,14 @@ use serde_json::json;
 use crate::chat_loopback::{RED, scripted, with_agent};
 use crate::harness::{PATIENCE, Pc, Pty, Signal, call_prompt};
 
-fn repl(pc: &Pc) -> Pty {
+pub(crate) fn repl(pc: &Pc) -> Pty {
     let mut user = pc.terminal(&["chat", "--new"]);
     user.expect("on scripted").expect("> ");
     user
 }
 
 /// Types a line, and waits for `reply` and the next prompt.
-fn say(user: &mut Pty, keys: &str, reply: &str) {
+pub(crate) fn say(user: &mut Pty, keys: &str, reply: &str) {
     user.send(keys).send("\r").expect(reply).expect("> ");
 }
 

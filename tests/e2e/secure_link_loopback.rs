@@ -3,7 +3,8 @@
 use hermes_relay_loopback::{Broker, Relay, SecureLink};
 use serde_json::{Value, json};
 
-use crate::harness::{Cable, Host, Pc, Wiring, wait_until};
+use crate::harness::{Cable, Host, Pc, Wiring, call_prompt, wait_until};
+use crate::repl_loopback::{repl, say};
 use crate::routes_loopback::{direct, invite, record};
 
 fn secure_host(name: &str) -> (Host, SecureLink) {
@@ -125,4 +126,60 @@ fn a_wrong_key_behind_the_broker_gets_no_code_and_leads_to_no_plain_route() {
 
     assert_eq!(host.relay().counters().connections, 0);
     assert!(!lan.heard().contains("/ws"));
+}
+
+fn paired_over_reach() -> (Host, SecureLink, Broker, Pc) {
+    let (host, link, broker, pc, reach) = behind_a_broker();
+    pc.run(&["pair", &invite(&host, &[reach]), "--auto-grant-tools"]).success();
+    pc.run(&["hosts", "access", "full-access", "--yes"]).success();
+    wait_until("the broker to be free", || broker.streams() == 0);
+    (host, link, broker, pc)
+}
+
+#[test]
+fn over_reach_a_chat_a_shell_and_the_tools_share_one_socket_and_outlive_its_owner() {
+    let (_host, _link, broker, pc) = paired_over_reach();
+    let mut owner = repl(&pc);
+    let mut shell = pc.terminal(&["--raw"]);
+    shell.expect("$ ").send("before").expect("before");
+    say(&mut owner, &call_prompt("desktop_terminal", json!({ "command": "touch ran" })), "Tool said");
+    assert!(pc.exists("ran"));
+    assert_eq!(broker.streams(), 1);
+    pc.run(&["hello"]).exits(1).says("one chat and one shell at a time");
+
+    owner.send("\x04").exits(0);
+
+    shell.expect("Reconnecting").expect("$ ").send("after").expect("after");
+    pc.run(&["hello"]).success().prints("You said: hello");
+    shell.send("\x01.").exits(0);
+}
+
+#[test]
+fn over_reach_a_gateway_that_was_started_without_tools_is_not_kept_warm() {
+    let (host, _link, _broker, pc) = paired_over_reach();
+    pc.run(&["daemon", "start"]).success();
+
+    pc.run(&["--no-tools", "alone"]).success();
+
+    wait_until("a gateway with the tools", || host.relay().counters().gateways == 3);
+}
+
+#[test]
+fn a_chat_with_a_socket_of_its_own_moves_to_the_services_when_only_reach_is_left() {
+    let (host, link, broker, pc, reach) = behind_a_broker();
+    let mut near = link.candidate(0);
+    let port = near["proxy"]["url"].as_str().unwrap().rsplit(':').next().unwrap();
+    let cable = Cable::to(format!("127.0.0.1:{port}").parse().unwrap(), Wiring::Through);
+    near["proxy"]["url"] = cable.url().replace("ws://127.0.0.1", "https://localhost").into();
+    pc.run(&["pair", &invite(&host, &[near, reach]), "--auto-grant-tools"]).success();
+    pc.run(&["hosts", "access", "full-access", "--yes"]).success();
+    let mut user = repl(&pc);
+    say(&mut user, "one", "You said: one");
+    assert_eq!(broker.streams(), 0);
+
+    cable.set(Wiring::Cut);
+
+    user.expect("You: one");
+    say(&mut user, &call_prompt("desktop_terminal", json!({ "command": "touch ran" })), "Tool said");
+    assert!(pc.exists("ran"));
 }

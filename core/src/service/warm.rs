@@ -65,7 +65,11 @@ impl Keeper {
                 self.state = preparing;
                 Offer::NotYet
             }
-            _ => Offer::Cold,
+            _ => {
+                // The borrower's gateway can come back to be kept.
+                self.tools = advertised(client);
+                Offer::Cold
+            }
         }
     }
 
