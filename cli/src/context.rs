@@ -13,9 +13,13 @@ use serde_json::Value;
 
 use crate::arguments::Options;
 use crate::failure::{Failure, Result, trying};
-use crate::invitation;
 use crate::terminal::{Style, Terminal, variable};
+use crate::{invitation, logo};
 
+const WELCOME: &str = "\
+Welcome. This machine is not paired yet. Run `hermes pair` on the relay's host for its address and a code.
+To look around without a relay: hermes-relay demo
+";
 const TRIES: usize = 3;
 /// How long a command gets to clean up after a signal.
 const CLEAN_UP: Duration = Duration::from_secs(4);
@@ -64,6 +68,9 @@ impl Context {
             Some(Err(Error::SeveralHosts(paired))) if self.terminal.is_interactive() => paired,
             _ => return self.host(),
         };
+        if paired.is_empty() {
+            self.terminal.tell(&format!("{}{WELCOME}", logo::heading(self.terminal.err)));
+        }
         for (number, url) in (1..).zip(&paired) {
             self.terminal.tell(&format!("  {number}. {}\n", text::line(url.as_str())));
         }
@@ -86,7 +93,12 @@ impl Context {
 
     pub(crate) fn ask_for_code(&self, url: &RelayUrl) -> Result<PairingCode> {
         if !self.terminal.is_interactive() {
-            return Err(Error::NotPaired(url.clone().into()).into());
+            return Err(match self.app.store().session(url)? {
+                Some(_) => {
+                    Failure::new("give a code or an invite. `hermes pair` on the relay's host makes both")
+                }
+                None => Error::NotPaired(url.clone().into()).into(),
+            });
         }
         self.ask_for("Pairing code (from `hermes pair` on the relay's host): ", PairingCode::parse)
     }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use hermes_relay_core::text;
 
-use crate::terminal::{Style, Terminal};
+use crate::terminal::{Style, Terminal, variable};
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
@@ -44,7 +44,10 @@ impl Failure {
 
 impl From<hermes_relay_app::Error> for Failure {
     fn from(error: hermes_relay_app::Error) -> Self {
-        Self { advice: error.advice(), ..Self::new(error) }
+        let detail = variable("HERMES_DEBUG").map(|_| format!("{error:#?}"));
+        let advice =
+            error.advice().into_iter().chain(detail).reduce(|advice, detail| advice + "\n" + &detail);
+        Self { advice, ..Self::new(error) }
     }
 }
 

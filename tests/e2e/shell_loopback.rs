@@ -58,6 +58,28 @@ fn no_arguments_start_hermes_once_and_come_back_to_it() {
 }
 
 #[test]
+fn a_new_user_is_welcomed_and_paired_on_the_way() {
+    let (host, pc) = (Host::loopback(Relay::start().unwrap()), Pc::new());
+    let mut shell = pc.terminal(&[]);
+
+    shell.expect("Welcome").expect("Relay URL").send(format!("{}\r", host.url()));
+    shell.expect("Pairing code").send(format!("{}\r", host.new_code()));
+    shell.expect("Type yes").send("yes\r").expect("exec hermes");
+}
+
+#[test]
+fn with_no_session_on_record_it_offers_the_conversations() {
+    let (host, pc) = paired("restricted");
+    pc.run(&["plan the trip"]).success();
+
+    pc.terminal(&[]).expect("plan the trip").expect("q quits").send("q\r").exits(0);
+    assert!(host.relay().shells().is_empty());
+
+    pc.terminal(&[]).expect("q quits").send("1\r").expect("exec hermes --resume '").send("\x01.").exits(0);
+    assert!(!pc.terminal(&[]).expect("Reattached to session-").text().contains("q quits"));
+}
+
+#[test]
 fn a_conversations_id_is_quoted_for_the_remote_shell() {
     let (_host, pc) = paired("restricted");
 

@@ -17,7 +17,7 @@ use smol::stream::Stream;
 
 use crate::alarm::Alarm;
 use crate::presence::Part;
-use crate::{App, Conduit, Error, News, Pairing, Result, Sharing, Tools, Traffic};
+use crate::{App, Conduit, Connected, Error, News, Pairing, Result, Sharing, Tools, Traffic};
 
 /// How to open a shell.
 pub struct ShellOptions {
@@ -41,8 +41,8 @@ pub struct ShellOptions {
 
 /// What happens while a shell is open.
 pub enum ShellProgress {
-    /// A socket has authenticated, to a relay of this version.
-    Connected(Option<String>),
+    /// A link is up.
+    Connected(Box<Connected>),
     /// There is no socket for this reason, and another attempt follows.
     Retrying(Failure),
     /// The session has news. Its end is not reported here, but by [`Shell::run`].
@@ -177,13 +177,12 @@ impl Shell {
                     let now = now();
                     lines.lines().for_each(|text| link.terminal.handle_text(now, text));
                 }
-                Wake::Traffic(Traffic::Up(connected)) => {
+                Wake::Traffic(Traffic::Up(mut connected)) => {
                     link.terminal.handle_connected(now());
-                    connected
-                        .trouble
-                        .into_iter()
-                        .for_each(|it| show(ShellProgress::Tools(News::Trouble(it))));
-                    show(ShellProgress::Connected(connected.server_version));
+                    if let Some(error) = connected.trouble.take() {
+                        show(ShellProgress::Tools(News::Trouble(error)));
+                    }
+                    show(ShellProgress::Connected(connected));
                 }
                 Wake::Traffic(Traffic::Down(cause)) => {
                     link.terminal.handle_disconnected();
@@ -280,10 +279,11 @@ impl App {
         }
     }
 
-    /// Destroys the tmux session with exactly this name.
-    pub fn kill_shell(&self, pairing: &Pairing, name: &SessionName) -> Result<()> {
-        self.errand(pairing, Task::Kill(name.clone()))?;
-        Ok(self.store.forget_shell(&pairing.host, name)?)
+    /// Destroys the tmux session with exactly this name. Gives [`Ending::Killed`] or [`Ending::Gone`].
+    pub fn kill_shell(&self, pairing: &Pairing, name: &SessionName) -> Result<Ending> {
+        let ending = self.errand(pairing, Task::Kill(name.clone()))?;
+        self.store.forget_shell(&pairing.host, name)?;
+        Ok(ending)
     }
 
     fn errand(&self, pairing: &Pairing, task: Task) -> Result<Ending> {

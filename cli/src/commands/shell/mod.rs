@@ -8,9 +8,10 @@ use std::sync::{Arc, OnceLock};
 
 use clap::Args;
 use display::Display;
-use hermes_relay_app::{News, Order, Pairing, ShellHandle, ShellOptions, ShellProgress};
+use hermes_relay_app::{Error, News, Order, Pairing, ShellHandle, ShellOptions, ShellProgress};
 use hermes_relay_core::terminal::{Chord, Ending, SessionName, TerminalEvent};
 use hermes_relay_core::text;
+use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::raw;
 use keyboard::Keyboard;
 
@@ -18,6 +19,7 @@ use super::chat;
 use crate::ages;
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
+use crate::picker::{self, Picked};
 use crate::terminal::Style;
 
 const CHORDS: &str = "Ctrl+A then: . detach, k kill, v paste image, ? help, Ctrl+A itself";
@@ -59,15 +61,21 @@ pub(super) fn run(context: &Context, arguments: Shell) -> Result {
             "the shell needs a terminal\nTo send a prompt or piped text instead: hermes-relay chat \"PROMPT\"",
         ));
     }
-    let Shell { session, new, start: Start { conversation, exec, raw, watch_editor, code } } = arguments;
+    let Shell { session, new, start: Start { mut conversation, exec, raw, watch_editor, code } } = arguments;
     let pairing = chat::sign_in(context, code)?;
     let tools = chat::tools(context, &pairing.host)?;
+    let active = context.app.store().active_shell(&pairing.host)?;
+    if active.is_none() && session.is_none() && conversation.is_none() && exec.is_none() && !new && !raw {
+        match pick(context, &pairing)? {
+            Picked::Resume(id) => conversation = Some(id.0),
+            Picked::New => {}
+            Picked::Quit => return Ok(()),
+        }
+    }
     let name = match session {
         Some(name) => SessionName::new(&name),
         None if new || conversation.is_some() => SessionName::fresh((ages::now() * 1000.0) as u64),
-        None => {
-            context.app.store().active_shell(&pairing.host)?.map(|active| active.name).unwrap_or_default()
-        }
+        None => active.map(|active| active.name).unwrap_or_default(),
     };
     let options = ShellOptions {
         start: (!raw).then(|| exec.unwrap_or_else(|| hermes(conversation.as_deref()))),
@@ -80,6 +88,20 @@ pub(super) fn run(context: &Context, arguments: Shell) -> Result {
         watch_editor,
     };
     attach(context, &pairing, options)
+}
+
+fn pick(context: &Context, pairing: &Pairing) -> Result<Picked> {
+    let terminal = context.terminal;
+    if !terminal.is_interactive() {
+        return Ok(Picked::New);
+    }
+    terminal.tell(&terminal.remark(Style::Faint, "Looking for recent conversations. --new skips this."));
+    let listed = match context.app.conversations(pairing, picker::LISTED) {
+        Err(error @ Error::Connect(..)) => return Err(error.into()),
+        // The shell needs no gateway, so one that cannot list is no reason to stop.
+        listed => listed.unwrap_or_default(),
+    };
+    picker::pick(terminal, &listed, &Interrupt::new().map_err(trying("read the terminal"))?)
 }
 
 /// The command for the remote shell. An id is typed there, so it is quoted and holds no control keys.
@@ -104,7 +126,6 @@ fn attach(context: &Context, pairing: &Pairing, options: ShellOptions) -> Result
     let name = options.name.clone();
     let mut view = View {
         context,
-        pairing,
         name: &name,
         shell: shell.handle(),
         keyboard: Keyboard::new()?,
@@ -135,7 +156,6 @@ fn attach(context: &Context, pairing: &Pairing, options: ShellOptions) -> Result
 
 struct View<'a> {
     context: &'a Context,
-    pairing: &'a Pairing,
     name: &'a SessionName,
     shell: ShellHandle,
     keyboard: Keyboard,
@@ -151,8 +171,8 @@ impl View<'_> {
         match progress {
             ShellProgress::Terminal(event) => return self.show_session(event),
             ShellProgress::Tools(news) => return self.show_news(news),
-            ShellProgress::Connected(version) => {
-                self.greet(&chat::banner(&self.pairing.host, version.as_deref()))
+            ShellProgress::Connected(connected) => {
+                self.greet(&chat::banner(&connected.route, connected.server_version.as_deref()))
             }
             ShellProgress::Retrying(cause) => {
                 self.display.outage(format!("Reconnecting; keys are dropped; Ctrl+A . leaves. ({cause})"));
