@@ -1,7 +1,6 @@
 //! Rules, and the approvals that add them.
 
-use std::thread;
-
+use hermes_relay_loopback::Relay;
 use serde_json::{Value, json};
 
 use crate::harness::{Finished, Host, Pc, call_prompt, wait_for};
@@ -21,16 +20,9 @@ fn command(pc: &Pc, line: &str) -> Value {
 
 /// Makes a call that must ask, and has `user` deal with the request of that id.
 fn asking(pc: &Pc, host: &Host, line: &str, user: impl FnOnce(&str) -> Finished) -> Value {
-    let device = pc.device();
-    let args = command(pc, line);
-    thread::scope(|scope| {
-        let call = scope.spawn(|| host.call(&device, TERMINAL, args));
-        let id = wait_for("a request", || {
-            Some(pc.run(&["grants", "--json"]).json()[0]["id"].as_str()?.to_owned())
-        });
-        user(&id).success();
-        call.join().unwrap()
-    })
+    let call = pc.begin_call(host, TERMINAL, command(pc, line));
+    user(&pc.wait_for_request()).success();
+    call.join().unwrap()
 }
 
 #[track_caller]
@@ -144,6 +136,22 @@ fn always_at_the_terminal_spares_the_next_chat_its_question() {
     pc.run(&[&write("second")]).success();
 
     assert!(pc.exists("first") && pc.exists("second"));
+}
+
+#[test]
+fn for_15_minutes_in_the_shell_spares_the_next_call_its_question() {
+    let host = Host::loopback(Relay::start().unwrap());
+    let pc = Pc::paired(&host, "ask-every-time");
+    let mut shell = pc.terminal(&["--raw"]);
+    shell.expect("$ ");
+    pc.wait_for_desktop(&host);
+
+    let call = pc.begin_call(&host, TERMINAL, command(&pc, "echo first"));
+    shell.expect(r#"allow command "echo""#).expect("[f]or 15 minutes").send("f\r");
+
+    assert_eq!(call.join().unwrap()["ok"], true);
+    assert_eq!(pc.result(&host, TERMINAL, command(&pc, "echo second"))["stdout"], "second\n");
+    assert!(!pc.state("relay-client/rules.json").exists());
 }
 
 #[test]

@@ -73,6 +73,24 @@ fn a_file_changed_since_is_left_alone_and_reported() {
 }
 
 #[test]
+fn the_request_and_the_audit_say_when_a_change_is_too_large_to_keep() {
+    let host = Host::start();
+    let pc = Pc::paired(&host, "ask-every-time");
+    pc.start_daemon(&host);
+    let path = pc.project.join("huge");
+    fs::File::create(&path).unwrap().set_len(65 << 20).unwrap();
+
+    let call = pc.begin_call(&host, "desktop_write_file", json!({"path": path, "content": "x"}));
+    let id = pc.wait_for_request();
+    pc.run(&["grants", "list"]).prints("too large to keep");
+    pc.run(&["grants", "approve", &id]).success();
+
+    assert_eq!(call.join().unwrap()["ok"], true);
+    wait_until("the audit to say so", || pc.run(&["audit"]).stdout.contains("cannot be fully undone"));
+    pc.run(&["undo", "--list"]).prints("not all kept");
+}
+
+#[test]
 fn names_and_contents_cannot_act_on_the_terminal() {
     let host = Host::start();
     let pc = serving(&host);

@@ -86,6 +86,7 @@ fn row(palette: Palette, AuditRecord { entry, .. }: &AuditRecord) -> String {
     // `exit 0` alone would not say what ran.
     let detail = match &entry.request.args_preview {
         Some(asked) if entry.outcome.exit_code.is_some() => format!("{}: {asked}", entry.detail()),
+        _ if entry.outcome.undo.is_some() => format!("cannot be fully undone: {}", entry.detail()),
         _ => entry.detail().into(),
     };
     format!(
