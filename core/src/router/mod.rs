@@ -4,6 +4,7 @@
 //! parse → resolve → decide → (preview → ask) → permit → execute → audit → reply
 //! ```
 
+mod activity;
 mod answers;
 mod call;
 mod changes;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use activity::{Activity, Countdown, RunningCall};
 use bytes::Bytes;
 use call::{Call, Stage};
 pub use directory::Directory;

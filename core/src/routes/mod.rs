@@ -80,6 +80,17 @@ impl Route {
         self.url.is_tls() || vpn || network::place(&self.url) == Place::Tailnet
     }
 
+    /// What protects its traffic, in words.
+    pub fn security(&self) -> &'static str {
+        match self.via {
+            Via::Reach(_) => "pinned TLS through a broker",
+            Via::SecureLink => "pinned TLS",
+            Via::Direct if self.url.is_tls() => "TLS",
+            Via::Direct if self.is_encrypted() => "encrypted by its VPN",
+            Via::Direct => "not encrypted",
+        }
+    }
+
     /// Whether who answers at its address depends on the network that this machine is on.
     pub fn is_exposed(&self) -> bool {
         !self.url.is_tls() && network::place(&self.url) != Place::Loopback

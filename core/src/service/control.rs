@@ -10,6 +10,7 @@ use crate::chat::Warm;
 use crate::grants::{Answer, Lease, Question, QuestionId};
 use crate::hints::Hint;
 use crate::policy::Rule;
+use crate::router::Activity;
 
 /// The version of this protocol. A service turns away any other.
 pub const VERSION: u32 = 1;
@@ -47,6 +48,8 @@ pub enum Request {
     Return(Option<Warm>),
     /// The policy or the pairing has changed on disk.
     Reload,
+    /// Send this front [`Notice::Activity`], now and on each change.
+    Watch,
     /// A daemon wants to serve. Finish the calls in flight, and stop.
     HandOver,
     /// End every call and grant, and stop with no successor.
@@ -71,6 +74,8 @@ pub enum Loan {
 pub enum Notice {
     /// The service's state, at first and on each change.
     Status(Status),
+    /// What is under way, for a front that [watches](Request::Watch).
+    Activity(Activity),
     /// A question for the user.
     Ask(Arc<Question>),
     /// That question is closed.

@@ -21,7 +21,7 @@ use crate::connection::ConnectionEvent;
 use crate::grants::{Answer, QuestionId};
 use crate::hints::{Hint, Hints};
 use crate::policy::Rule;
-use crate::router::{Directory, Router, ToolEvent};
+use crate::router::{Activity, Directory, Router, ToolEvent};
 use crate::routes::Via;
 use crate::{Client, Event, Time};
 
@@ -92,6 +92,8 @@ struct Front {
     reviewer: bool,
     loan: Option<Loan>,
     hints: Hints,
+    /// What it was last shown, if it watches.
+    activity: Option<Activity>,
 }
 
 impl Service {
@@ -142,7 +144,12 @@ impl Service {
             (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
                 if self.knows(&secret) =>
             {
-                self.welcome(now, client, front, Front { reviewer, loan, hints: Hints::default() });
+                self.welcome(
+                    now,
+                    client,
+                    front,
+                    Front { reviewer, loan, hints: Hints::default(), activity: None },
+                );
                 true
             }
             (false, _) | (true, Request::Hello { .. }) => {
@@ -175,6 +182,12 @@ impl Service {
             (true, Request::Return(warm)) => {
                 self.lending.take_back(now, client, front, Parting::Returned(warm));
                 self.settle(now, client);
+                true
+            }
+            (true, Request::Watch) => {
+                let activity = router(client).activity();
+                self.outputs.push_back(Output::Notify(front, Notice::Activity(activity.clone())));
+                self.fronts.entry(front).and_modify(|front| front.activity = Some(activity));
                 true
             }
             (true, Request::Reload) => {
@@ -257,6 +270,19 @@ impl Service {
     pub fn handle_timeout(&mut self, now: Time, client: &mut Client) {
         self.lending.handle_timeout(now);
         self.settle(now, client);
+    }
+
+    /// Tells the fronts that watch what has changed. Call it after any input to the client: a call can join a
+    /// question, or give up on one, with no event.
+    pub fn show_activity(&mut self, client: &mut Client) {
+        for (&id, front) in &mut self.fronts {
+            let Some(shown) = &mut front.activity else { continue };
+            let activity = router(client).activity();
+            if *shown != activity {
+                self.outputs.push_back(Output::Notify(id, Notice::Activity(activity.clone())));
+                *shown = activity;
+            }
+        }
     }
 
     /// Gives up the seat, once the calls in flight have ended or no front is left to want them.

@@ -5,6 +5,7 @@ use std::path::Path;
 use hermes_relay_core::access::Preset;
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::grants::Answer;
+use hermes_relay_core::router::{Activity, Countdown, RunningCall};
 use hermes_relay_core::service::control::{self, Ending, Loan, Notice, Request};
 use hermes_relay_core::service::{FrontId, Output, Seat, Service};
 use serde_json::{Value, json};
@@ -217,4 +218,37 @@ fn a_latecomer_learns_how_the_service_ended_and_whether_it_is_stopped() {
         assert_eq!(world.notices(2).last(), Some(&&Notice::Ended(ending.clone())));
         assert_eq!(world.request(2, Request::EmergencyStop), ending == Ending::Emergency);
     }
+}
+
+#[test]
+fn a_front_that_watches_sees_what_runs_and_how_long_a_question_has() {
+    let mut world = World::seated(Preset::AskEveryTime, seat());
+    world.join(1, None);
+    world.join(2, None);
+    assert!(world.request(1, Request::Watch));
+    let seen = |world: &mut World| {
+        world.service.as_mut().unwrap().show_activity(&mut world.client);
+        world.act(|_, _, _| ());
+        let shown = |notice: &Notice| {
+            if let Notice::Activity(activity) = notice { Some(activity.clone()) } else { None }
+        };
+        world.notices(1).into_iter().rev().find_map(shown).unwrap()
+    };
+
+    world.agent_runs("make");
+    let asked = seen(&mut world).countdowns[0].clone();
+    assert_eq!(asked.call_ends_ms, Some(world.now.epoch_ms() + 27_000));
+    assert_eq!(asked.closes_ms, world.now.epoch_ms() + 147_000);
+
+    world.advance(seconds(40));
+    assert_eq!(seen(&mut world).countdowns, [Countdown { call_ends_ms: None, ..asked.clone() }]);
+    world.agent_runs("make");
+    assert_eq!(seen(&mut world).countdowns[0].closes_ms, asked.closes_ms + 40_000);
+
+    world.user_answers(Answer::Approve);
+    let running = RunningCall { tool: "desktop_terminal".into(), preview: "command=make".into() };
+    assert_eq!(seen(&mut world), Activity { running: vec![running], countdowns: Vec::new() });
+    world.finish(Ok(json!({})));
+    assert_eq!(seen(&mut world), Activity::default());
+    assert!(!world.notices(2).iter().any(|notice| matches!(notice, Notice::Activity(_))));
 }

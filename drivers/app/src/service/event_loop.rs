@@ -173,6 +173,7 @@ impl EventLoop {
             Wake::Event(event) => self.handle_event(event),
             Wake::Timer => self.service.handle_timeout(now(), self.driver.client()),
         }
+        self.service.show_activity(self.driver.client());
         loop {
             match self.service.poll_output()? {
                 Output::Notify(front, notice) => self.switchboard.notify(front, notice),

@@ -97,8 +97,8 @@ impl Roster {
             Notice::Closed(id) => member.shown.retain(|shown| shown != id),
             Notice::Ended(ending) => member.told = Some(ending.clone()),
             Notice::Status(_) | Notice::Done(_) => {}
-            Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_) => {
-                unreachable!("no front here borrows")
+            Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_) | Notice::Activity(_) => {
+                unreachable!("no front here borrows or watches")
             }
         }
     }

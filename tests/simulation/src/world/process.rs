@@ -132,8 +132,8 @@ impl World<'_> {
             Some((Notice::Ended(Ending::Left), _)) => Seen::SucceededAfterExit,
             Some((Notice::Ended(_), _)) => return self.lose_tools(index),
             None => Seen::SucceededAfterCrash,
-            Some((Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_), _)) => {
-                unreachable!("no front here borrows")
+            Some((Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_) | Notice::Activity(_), _)) => {
+                unreachable!("no front here borrows or watches")
             }
         };
         (process.front, process.succession) = (None, Some(succession));
