@@ -3,6 +3,7 @@
 //! Each public module is the same on every system and calls into that system's folder, which holds all
 //! of the workspace's `cfg(target_os)` and `unsafe`.
 
+pub mod autostart;
 pub mod clipboard;
 pub mod console;
 pub mod fs;
@@ -12,11 +13,14 @@ pub mod ipc;
 pub mod keyboard;
 pub mod network;
 pub mod notification;
+#[cfg(feature = "tray")]
+pub mod panel;
 pub mod process;
 pub mod raw;
 pub mod sandbox;
 pub mod screen;
 pub mod signals;
+pub mod terminal_window;
 pub mod watch;
 
 #[cfg(unix)]
