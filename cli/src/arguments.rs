@@ -10,7 +10,7 @@ use crate::logo;
 use crate::terminal::Terminal;
 
 /// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: &[&str] = &["computer-use", "devices", "doctor", "paste", "relay", "ui", "update", "voice"];
+const ABSENT: &[&str] = &["computer-use", "devices", "doctor", "paste", "relay", "update", "voice"];
 
 /// With one of these and no command, it is a chat that is wanted and not the shell.
 const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];

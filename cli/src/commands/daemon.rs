@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 use std::process::Command;
 
 use clap::{Args, ValueEnum};
-use hermes_relay_app::{Daemon, DaemonOptions, Error, LogLine, News, Pairing};
+use hermes_relay_app::{Daemon, DaemonOptions, Error, LogLine, News, Pairing, daemon_command};
 use hermes_relay_core::text;
 use hermes_relay_store::DaemonStatus;
 use serde_json::json;
@@ -142,19 +142,13 @@ fn attend(context: &Context, pairing: &Pairing, screen: Screen) -> Option<hermes
 
 fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let (app, replace) = (&context.app, arguments.action == DaemonAction::Restart);
-    let served =
-        app.store().daemon_status().ok().flatten().filter(|_| replace && context.options.remote.is_none());
-    let url = match served.filter(DaemonStatus::is_alive) {
-        Some(status) => context.named_host(status.configured_url.as_ref().unwrap_or(&status.url))?,
-        None => context.host()?,
-    };
-    let mut daemon = Command::new(std::env::current_exe().map_err(trying("find this program"))?);
+    let served = app.served_host().filter(|_| replace && context.options.remote.is_none());
+    let url = served.map_or_else(|| context.host(), Ok)?;
+    let program = Command::new(std::env::current_exe().map_err(trying("find this program"))?);
     context.cleared(app.pairing(&url, context.token())?)?;
-    daemon.args(["daemon", "--log-to-file"]);
     // With a token, naming the address would say that the user had chosen it for that token.
-    if context.options.remote.is_some() || context.token().is_none() || replace {
-        daemon.args(["--remote", url.as_str()]);
-    }
+    let is_named = context.options.remote.is_some() || context.token().is_none() || replace;
+    let mut daemon = daemon_command(program, is_named.then_some(&url));
     let flags = [
         (context.options.no_tools, "--no-tools"),
         (arguments.allow_tools, "--allow-tools"),

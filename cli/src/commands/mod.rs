@@ -16,6 +16,7 @@ mod sessions;
 mod shell;
 mod status;
 mod tools;
+mod ui;
 mod undo;
 mod workspace;
 
@@ -85,6 +86,12 @@ pub(crate) enum Command {
         after_help = "Examples:\n  hermes-relay audit --follow\n  hermes-relay audit screenshots off --yes"
     )]
     Audit(audit::Audit),
+    /// Open the tray, which shows what the agent does and asks for approval
+    #[command(after_help = "Examples:\n  hermes-relay ui\n  hermes-relay ui status")]
+    Ui {
+        #[command(subcommand)]
+        action: Option<ui::UiAction>,
+    },
     /// Show the stored pairings
     #[command(after_help = "Example:\n  hermes-relay status --json")]
     Status {
@@ -139,6 +146,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Undo(arguments) => undo::run(context, arguments),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
+        Command::Ui { action } => ui::run(context, action),
         Command::Workspace => workspace::run(context),
         Command::Plugins { action } => plugins::run(context, action),
         Command::Completions { shell } => manual::completions(context, shell),

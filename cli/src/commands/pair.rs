@@ -6,7 +6,6 @@ use hermes_relay_core::secret::Credential;
 use hermes_relay_store::Session;
 use serde_json::json;
 
-use super::routes::security;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::invitation::{describe, or_stdin};
@@ -49,7 +48,7 @@ pub(super) fn run(context: &Context, arguments: Pair) -> Result {
         };
     let (host, access) = (&session.url, app.store().access(&session.url).access);
     let version = session.server_version.as_deref().unwrap_or("unknown");
-    let security = if route.url.is_tls() { "encrypted, with its key pinned" } else { security(&route) };
+    let security = if route.url.is_tls() { "encrypted, with its key pinned" } else { route.security() };
     context.done(
         &json!({ "ok": true, "url": host.as_str(), "route": route.role, "server_version": session.server_version, "access_mode": access.stored_name() }),
         &format!(

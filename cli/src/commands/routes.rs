@@ -1,7 +1,6 @@
 //! The `hosts` actions that look at the network: `test`, `repin` and `trust-network`.
 
 use hermes_relay_app::{KeyChange, RouteTest};
-use hermes_relay_core::routes::{Route, Via};
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
@@ -30,7 +29,7 @@ pub(super) fn test(context: &Context) -> Result {
                 None => (terminal.out.paint(Style::Good, "✓"), format!("{} ms", elapsed.as_millis())),
             };
             let is_best = if best.is_some_and(|best| best.route == *route) { ", best" } else { "" };
-            format!("{mark} {} ({}{is_best}): {}\n", describe(route), security(route), text::line(&outcome))
+            format!("{mark} {} ({}{is_best}): {}\n", describe(route), route.security(), text::line(&outcome))
         };
         terminal.print(&tests.iter().map(line).collect::<String>())?;
     }
@@ -82,16 +81,6 @@ pub(super) fn trust_network(context: &Context) -> Result {
 }
 
 /// How a route is protected, in a few words.
-pub(super) fn security(route: &Route) -> &'static str {
-    match route.via {
-        Via::Reach(_) => "pinned TLS through a broker",
-        Via::SecureLink => "pinned TLS",
-        Via::Direct if route.url.is_tls() => "TLS",
-        Via::Direct if route.is_encrypted() => "encrypted by its VPN",
-        Via::Direct => "not encrypted",
-    }
-}
-
 fn test_json(RouteTest { route, elapsed, failure }: &RouteTest) -> Value {
     json!({
         "role": route.role,
@@ -100,7 +89,7 @@ fn test_json(RouteTest { route, elapsed, failure }: &RouteTest) -> Value {
         "reachable": failure.is_none(),
         "elapsed_ms": elapsed.as_millis() as u64,
         "encrypted": route.is_encrypted(),
-        "security": security(route),
+        "security": route.security(),
         "error": failure.as_ref().map(ToString::to_string),
     })
 }

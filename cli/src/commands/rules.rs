@@ -1,10 +1,10 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Subcommand;
-use hermes_relay_core::access::{Capability, Level};
+use hermes_relay_app::{Error, RuleSubject};
 use hermes_relay_core::host::RelayUrl;
-use hermes_relay_core::policy::{Confinement, Decision, Rule, Scope, Sight, Verdict};
-use hermes_relay_core::{shell, text};
+use hermes_relay_core::policy::{Confinement, Decision, Rule, Scope, Verdict};
+use hermes_relay_core::text;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -116,37 +116,12 @@ fn list(context: &Context, host: &RelayUrl) -> Result {
 fn add(context: &Context, host: &RelayUrl, verdict: Verdict, subject: Subject) -> Result {
     let rule = Rule { verdict, scope: scope(context, subject)? };
     let is_new = context.app.add_rule(host, &rule)?;
-    if let Some(caution) = caution(context, host, &rule) {
+    if let Some(caution) = context.app.caution(host, &rule) {
         context.terminal.tell(&context.terminal.warning(&caution));
     }
     let sentence =
         format!("{host} {} the rule: {}", if is_new { "now has" } else { "already has" }, rule.shown());
     changed(context, json!({ "ok": true, "url": host.as_str(), "rule": rule, "added": is_new }), sentence)
-}
-
-/// Why an allow rule does less, or more, than it seems to.
-fn caution(context: &Context, host: &RelayUrl, rule: &Rule) -> Option<String> {
-    let policy = context.app.policy(host).ok().filter(|_| rule.verdict == Verdict::Allow)?;
-    let mut rules = policy.rulebook().rules.iter();
-    if let Some(stricter) = rules.find(|other| other.scope == rule.scope && other.verdict < rule.verdict) {
-        return Some(format!("the rule `{}` beats this one", stricter.shown()));
-    }
-    let capability =
-        if matches!(rule.scope, Scope::Command(_)) { Capability::Commands } else { Capability::Files };
-    match &rule.scope {
-        Scope::See(_) => None,
-        _ if policy.access.level(capability) == Level::Disabled => Some(format!(
-            "{0} are disabled for this host, and no rule revives them. Run: hermes-relay hosts capability {0} ask",
-            capability.stored_name()
-        )),
-        Scope::Command(words) if shell::starts_programs(&words[0]) => {
-            Some(format!("{} can start any program, so this rule allows more than it names", words[0]))
-        }
-        Scope::Read(path) | Scope::Write(path) if !policy.rulebook().admits(path) => {
-            Some("that path is not inside this host's folders, and no rule reaches beyond them".into())
-        }
-        _ => None,
-    }
 }
 
 fn remove(context: &Context, host: &RelayUrl, words: &[String]) -> Result {
@@ -217,21 +192,14 @@ fn check(context: &Context, host: &RelayUrl, command: &str, cwd: Option<PathBuf>
 }
 
 fn scope(context: &Context, subject: Subject) -> Result<Scope> {
-    Ok(match subject {
-        Subject::Read { path } => Scope::Read(context.app.real_path(Path::new(&path))?),
-        Subject::Write { path } => Scope::Write(context.app.real_path(Path::new(&path))?),
-        Subject::Command { words } => {
-            Scope::Command(shell::literal_words(&words, context.app.guard().home()).ok_or_else(|| {
-                Failure::usage(format!(
-                    "`{words}` is not the start of one command. Give plain words such as \"cargo test\", with \
-                     no pattern, variable, pipe or redirection: any further arguments match"
-                ))
-            })?)
-        }
-        Subject::See { what } => {
-            Scope::See(Sight::ALL.into_iter().find(|sight| sight.word() == what).ok_or_else(|| {
-                Failure::usage(format!("`{what}` is nothing to see. Use processes, clipboard or screen"))
-            })?)
-        }
+    let (subject, typed) = match subject {
+        Subject::Command { words } => (RuleSubject::Command, words),
+        Subject::Read { path } => (RuleSubject::Read, path),
+        Subject::Write { path } => (RuleSubject::Write, path),
+        Subject::See { what } => (RuleSubject::See, what),
+    };
+    context.app.scope(subject, &typed).map_err(|error| match error {
+        Error::RuleText(_) => Failure::usage(error),
+        error => error.into(),
     })
 }

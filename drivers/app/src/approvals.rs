@@ -15,12 +15,23 @@ use crate::front::Front;
 use crate::{App, Error, Result};
 
 /// A request for approval.
+#[derive(Clone, PartialEq)]
 pub struct Pending {
     /// As the grant bridge holds it, with a preview that may be cut.
     pub request: GrantRequest,
     /// All that is known of it. The TypeScript client offers no more than `request`.
     pub question: Arc<Question>,
     asker: Option<Holder>,
+}
+
+impl Pending {
+    pub(crate) fn asked(question: Arc<Question>, asker: &Holder) -> Result<Self> {
+        Ok(Self { request: bridge_request(&question)?, question, asker: Some(asker.clone()) })
+    }
+
+    pub(crate) fn bridged(request: GrantRequest) -> Self {
+        Self { question: bridge_question(&request).into(), request, asker: None }
+    }
 }
 
 impl App {
@@ -31,17 +42,13 @@ impl App {
             // A service that has just ended, or is suspended, can act on no answer.
             for notice in Front::visit(&holder).map(|mut front| front.take_notices()).unwrap_or_default() {
                 if let Notice::Ask(question) = notice {
-                    pending.push(Pending {
-                        request: bridge_request(&question)?,
-                        question,
-                        asker: Some(holder.clone()),
-                    });
+                    pending.push(Pending::asked(question, &holder)?);
                 }
             }
         }
         for request in self.store.grant_requests()? {
             if !pending.iter().any(|known| known.request.id == request.id) {
-                pending.push(Pending { question: bridge_question(&request).into(), request, asker: None });
+                pending.push(Pending::bridged(request));
             }
         }
         pending.sort_by(|a, b| a.request.created_at.cmp(&b.request.created_at));

@@ -71,6 +71,15 @@ pub enum Error {
     /// The first path cannot be a host's folder, as the second could then be changed.
     #[error("{} cannot be a host's folder: a command could then change {}, which is hermes-relay's own", .0.display(), .1.display())]
     FolderHoldsOurs(PathBuf, PathBuf),
+    /// The program with this name was not found.
+    #[error("{0} is not installed")]
+    NotInstalled(&'static str),
+    /// The tray did not start, for this reason. Its log is there.
+    #[error("the tray did not start: {0}")]
+    TrayFailed(String, PathBuf),
+    /// What was typed for a rule names nothing that a rule can be about.
+    #[error("{0}")]
+    RuleText(String),
     /// The request offers no rule to add.
     #[error("this request offers no rule, so it can only be approved once")]
     OnlyOnce,
@@ -192,7 +201,10 @@ impl Error {
             }
             Self::DaemonRunning(_) => "To replace it: hermes-relay daemon restart".into(),
             Self::NoDaemon => "To start it: hermes-relay daemon start".into(),
-            Self::DaemonFailed(_, log) => format!("Its log is {}", log.display()),
+            Self::NotInstalled(_) => {
+                "Put hermes-relay and hermes-relay-tray in one folder, such as ~/.hermes/bin.".into()
+            }
+            Self::DaemonFailed(_, log) | Self::TrayFailed(_, log) => format!("Its log is {}", log.display()),
             _ => return None,
         })
     }

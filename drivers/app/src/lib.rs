@@ -2,6 +2,7 @@
 //!
 //! Each is a blocking method of [`App`]. None of them prompts or prints.
 
+mod activity;
 mod alarm;
 mod approvals;
 mod chat;
@@ -14,7 +15,9 @@ mod hosts;
 mod http;
 mod informant;
 mod login;
+mod monitor;
 mod presence;
+mod programs;
 mod routes;
 mod rules;
 mod service;
@@ -29,7 +32,7 @@ use std::path::PathBuf;
 pub use approvals::Pending;
 pub use chat::{ChatOptions, ChatOrder, Progress, Talk, TalkHandle, Tools};
 pub use conduit::{Conduit, Connected, Sharing, Traffic};
-pub use daemon::{Daemon, DaemonOptions, LogLine, Stopped};
+pub use daemon::{Daemon, DaemonOptions, LogLine, Stopped, daemon_command};
 pub use error::{Error, Result};
 use hermes_relay_core::device::Device;
 use hermes_relay_os::identity;
@@ -37,9 +40,11 @@ pub use hermes_relay_smol::Method;
 use hermes_relay_store::Store;
 pub use http::Response;
 pub use login::Pairing;
+pub use monitor::{DaemonView, HostView, Monitor, ServiceView, Sighting, Situation, Stored};
 pub use presence::{Answers, News, Presence};
+pub use programs::{Program, SHOW_ARGUMENT};
 pub use routes::{KeyChange, RouteTest};
-pub use rules::FolderKind;
+pub use rules::{FolderKind, RuleSubject};
 pub use settings::KEEPER_ARGUMENT;
 use settings::Settings;
 pub use shell::{Order, Shell, ShellHandle, ShellOptions, ShellProgress};

@@ -4,11 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hermes_relay_core::access::Access;
+use hermes_relay_core::access::{Access, Capability, Level};
 use hermes_relay_core::grants::Lease;
 use hermes_relay_core::host::RelayUrl;
-use hermes_relay_core::policy::{Guard, Policy, Rule, Rulebook, Trial};
+use hermes_relay_core::policy::{Guard, Policy, Rule, Rulebook, Scope, Sight, Trial, Verdict};
 use hermes_relay_core::service::control::{Notice, Request};
+use hermes_relay_core::shell;
 use hermes_relay_core::work::Machine;
 use hermes_relay_tools::LocalMachine;
 
@@ -23,6 +24,19 @@ pub enum FolderKind {
     Work,
     /// Only programs write in it.
     Cache,
+}
+
+/// The kind of thing that a rule is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuleSubject {
+    /// Commands that start with some words.
+    Command,
+    /// Reading a path.
+    Read,
+    /// Writing a path.
+    Write,
+    /// Looking at processes, the clipboard or the screen.
+    See,
 }
 
 impl App {
@@ -58,6 +72,49 @@ impl App {
             .with_rules(leased)
             .try_command(script, directory, &LocalMachine)
             .map_err(Error::Path)
+    }
+
+    /// What the words, path or sight that the user typed stand for in a rule.
+    pub fn scope(&self, subject: RuleSubject, typed: &str) -> Result<Scope> {
+        Ok(match subject {
+            RuleSubject::Read => Scope::Read(self.real_path(Path::new(typed))?),
+            RuleSubject::Write => Scope::Write(self.real_path(Path::new(typed))?),
+            RuleSubject::Command => Scope::Command(shell::literal_words(typed, self.guard().home()).ok_or_else(|| {
+                Error::RuleText(format!(
+                    "`{typed}` is not the start of one command. Give plain words such as \"cargo test\", with \
+                     no pattern, variable, pipe or redirection: any further arguments match"
+                ))
+            })?),
+            RuleSubject::See => Scope::See(Sight::ALL.into_iter().find(|sight| sight.word() == typed).ok_or_else(|| {
+                Error::RuleText(format!("`{typed}` is nothing to see. Use processes, clipboard or screen"))
+            })?),
+        })
+    }
+
+    /// Why an allow rule does less, or more, than it seems to.
+    pub fn caution(&self, host: &RelayUrl, rule: &Rule) -> Option<String> {
+        let policy = self.policy(host).ok().filter(|_| rule.verdict == Verdict::Allow)?;
+        let mut rules = policy.rulebook().rules.iter();
+        if let Some(stricter) = rules.find(|other| other.scope == rule.scope && other.verdict < rule.verdict)
+        {
+            return Some(format!("the rule `{}` beats this one", stricter.shown()));
+        }
+        let capability =
+            if matches!(rule.scope, Scope::Command(_)) { Capability::Commands } else { Capability::Files };
+        match &rule.scope {
+            Scope::See(_) => None,
+            _ if policy.access.level(capability) == Level::Disabled => Some(format!(
+                "{0} are disabled for this host, and no rule revives them. Run: hermes-relay hosts capability {0} ask",
+                capability.stored_name()
+            )),
+            Scope::Command(words) if shell::starts_programs(&words[0]) => {
+                Some(format!("{} can start any program, so this rule allows more than it names", words[0]))
+            }
+            Scope::Read(path) | Scope::Write(path) if !policy.rulebook().admits(path) => {
+                Some("that path is not inside this host's folders, and no rule reaches beyond them".into())
+            }
+            _ => None,
+        }
     }
 
     /// Adds a rule, and says whether it is new.

@@ -25,6 +25,8 @@ pub(crate) struct Settings {
     pub(crate) bridge: bool,
     /// Whether a daemon keeps a gateway started.
     pub(crate) warm_gateway: bool,
+    /// The tray's binary, where the user has named it.
+    pub(crate) tray: Option<PathBuf>,
     extra_roots: Option<PathBuf>,
 }
 
@@ -36,6 +38,7 @@ impl Default for Settings {
             relay_wait: RELAY_WAIT,
             bridge: false,
             warm_gateway: true,
+            tray: None,
             extra_roots: None,
         }
     }
@@ -49,6 +52,7 @@ impl Settings {
             relay_wait: milliseconds("HERMES_RELAY_TOOL_WAIT_MS", RELAY_WAIT, 1_000)?,
             bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
             warm_gateway: variable("HERMES_RELAY_WARM_GATEWAY").is_none_or(|value| value != "0"),
+            tray: variable("HERMES_RELAY_UI_PATH").and_then(|path| std::path::absolute(path).ok()),
             extra_roots: variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from),
         })
     }

@@ -8,6 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hermes_relay_core::audit::Outcome;
 
+use crate::error::Attempt;
 use crate::{Result, Store, document, stamp};
 
 const MOST_FILES: usize = 20;
@@ -34,6 +35,13 @@ impl Store {
     pub fn evidence_usage(&self) -> Result<EvidenceUsage> {
         let images = self.images()?;
         Ok(EvidenceUsage { count: images.len(), bytes: images.iter().map(|image| image.bytes).sum() })
+    }
+
+    /// The PNG that an entry names, if it is still kept.
+    pub fn evidence(&self, id: &str) -> Result<Option<Vec<u8>>> {
+        let is_it = |image: &Image| image.path.file_stem().is_some_and(|stem| stem == id);
+        let Some(Image { path, .. }) = self.images()?.into_iter().find(is_it) else { return Ok(None) };
+        std::fs::read(&path).if_present("read", &path)
     }
 
     /// Deletes the screenshots that the settings no longer keep, and says how soon the next one expires.

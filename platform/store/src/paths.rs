@@ -24,6 +24,9 @@ pub(crate) struct Paths {
     pub(crate) cancel: PathBuf,
     pub(crate) audit: PathBuf,
     pub(crate) evidence: PathBuf,
+    pub(crate) tray_preferences: PathBuf,
+    pub(crate) tray_log: PathBuf,
+    pub(crate) show_request: PathBuf,
     jobs: PathBuf,
     install: PathBuf,
 }
@@ -38,6 +41,7 @@ impl Paths {
         let ours = root.join("relay-client");
         Self {
             rules: ours.join("rules.json"),
+            tray_preferences: ours.join("tray.json"),
             ours,
             sessions: root.join("remote-sessions.json"),
             device_id: root.join("desktop-device-id"),
@@ -52,23 +56,27 @@ impl Paths {
             bridge,
             audit: root.join("desktop-audit.jsonl"),
             evidence: or("HERMES_RELAY_ACTIVITY_EVIDENCE_DIR", root.join("activity-evidence")),
+            tray_log: root.join("tray.log"),
+            show_request: root.join("tray-show-request"),
             jobs: root.join("desktop-jobs"),
             install: or("HERMES_RELAY_INSTALL_DIR", root.join("bin")),
             root,
         }
     }
 
-    fn all(&self) -> [&PathBuf; 16] {
+    fn all(&self) -> [&PathBuf; 19] {
         // Naming every field makes a new one a compile error until it is guarded too.
         #[rustfmt::skip]
         let Self {
             root: _, install: _, ours, sessions, device_id, control, policy, settings, status, instance_lock,
-            lifecycle_lock, daemon_log, bridge, cancel, audit, evidence, jobs, rules,
+            lifecycle_lock, daemon_log, bridge, cancel, audit, evidence, jobs, rules, tray_preferences,
+            tray_log, show_request,
         } = self;
         #[rustfmt::skip]
         let all = [
             ours, sessions, device_id, control, policy, settings, status, instance_lock, lifecycle_lock,
-            daemon_log, bridge, cancel, audit, evidence, jobs, rules,
+            daemon_log, bridge, cancel, audit, evidence, jobs, rules, tray_preferences, tray_log,
+            show_request,
         ];
         all
     }
@@ -79,8 +87,7 @@ impl Store {
     ///
     /// A path that a variable moves is here in both places, since another process may not have the variable.
     pub fn own_paths(&self) -> Vec<PathBuf> {
-        const OTHERS: [&str; 5] =
-            ["bin", "desktop-sessions.json", "desktop-voice.json", "tray.log", "tray-show-request"];
+        const OTHERS: [&str; 3] = ["bin", "desktop-sessions.json", "desktop-voice.json"];
         // The install directory may hold other programs too.
         const PROGRAMS: [&str; 2] = ["hermes-relay", "hermes-relay-tray"];
         let defaults = Paths::new(self.0.root.clone(), |_| None);
@@ -107,6 +114,11 @@ impl Store {
     /// The detached daemon's log.
     pub fn daemon_log_path(&self) -> &Path {
         &self.0.daemon_log
+    }
+
+    /// Where the programs are installed.
+    pub fn install_path(&self) -> &Path {
+        &self.0.install
     }
 
     /// Where jobs keep their logs and status.

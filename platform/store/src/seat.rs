@@ -27,7 +27,7 @@ pub struct Seat {
 }
 
 /// The process that has a seat.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
     version: u32,
     /// The host's canonical URL.
@@ -41,7 +41,7 @@ pub struct Holder {
 }
 
 /// Shows that a process can read the state folder. Each holder makes a new one.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ControlSecret(String);
 
 /// A daemon's standing claim to a host's seat. Dropping it lets go, as does the death of the process.
@@ -118,6 +118,13 @@ impl Store {
         Ok(holders)
     }
 
+    /// The same, with any that were killed. It opens no lock, so it is no change to a [`Lookout`](crate::Lookout).
+    pub fn published_seats(&self) -> Vec<Holder> {
+        let notices = document::list(&self.seats(), "", ".json").unwrap_or_default();
+        let holders = notices.iter().filter_map(|(_, path)| document::read_as::<Holder>(path).ok()?);
+        holders.filter(|holder| holder.version == VERSION).collect()
+    }
+
     /// Claims a host for this daemon, unless another has.
     pub fn try_claim(&self, host: &HostId) -> Result<Option<Claim>> {
         let _turn = self.lock_seats()?;
@@ -151,7 +158,7 @@ impl Store {
         }
     }
 
-    fn is_held(&self, lock: &Path) -> Result<bool> {
+    pub(crate) fn is_held(&self, lock: &Path) -> Result<bool> {
         if !lock.exists() {
             return Ok(false);
         }
@@ -161,11 +168,11 @@ impl Store {
     }
 
     /// A lock is tested by taking it for a moment. Tests and attempts take turns, so no attempt meets a test.
-    fn lock_seats(&self) -> Result<Lock> {
+    pub(crate) fn lock_seats(&self) -> Result<Lock> {
         self.lock_named("seats.lock")
     }
 
-    fn seats(&self) -> PathBuf {
+    pub(crate) fn seats(&self) -> PathBuf {
         self.0.ours.join("seats")
     }
 

@@ -13,6 +13,7 @@ use hermes_relay_store::{DaemonState, DaemonStatus, Owner};
 use crate::error::trying;
 use crate::front::{Front, PATIENCE, is_timeout};
 use crate::presence::BETWEEN_HOLDERS;
+use crate::programs::reap;
 use crate::{App, Error, Result};
 
 /// On top of connecting: a chat that hands over may first have a call to finish.
@@ -71,7 +72,7 @@ impl App {
                         Some(pairing.host.as_str()),
                         format!("pid {}", child.id()),
                     );
-                    return Ok(status);
+                    return reap(child).map(|()| status);
                 }
                 (Some(exit), status) => {
                     break status.and_then(|status| status.last_error).unwrap_or(exit.to_string());
@@ -153,7 +154,7 @@ impl App {
         Ok(stopped.len())
     }
 
-    fn running_daemon(&self) -> Option<Owner> {
+    pub(super) fn running_daemon(&self) -> Option<Owner> {
         let by_status = || Some(self.store.daemon_status().ok()??.owner).filter(Owner::is_alive);
         self.store.daemon_process().or_else(by_status)
     }

@@ -1,6 +1,7 @@
 //! The daemon: a tool service with no conversation, one for each user.
 
 mod journal;
+mod launch;
 mod lifecycle;
 
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use hermes_relay_store::Seat;
 use journal::Journal;
 pub use journal::LogLine;
 pub(crate) use journal::iso;
+pub use launch::daemon_command;
 pub use lifecycle::Stopped;
 
 use crate::front::{Front, is_timeout};

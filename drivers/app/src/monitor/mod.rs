@@ -1,0 +1,216 @@
+//! Keeps a front end's picture of the installation current. It waits on sockets and file events, and polls nothing.
+//!
+//! What is under way comes from each tool service. What has ended comes from the audit log, which also holds
+//! what was done while nobody watched, and what other commands changed.
+
+mod feed;
+mod situation;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::time::Duration;
+
+use feed::{Feed, Heard};
+use hermes_relay_os::interrupt::Interrupt;
+use hermes_relay_store::AuditRecord;
+pub use situation::{DaemonView, HostView, ServiceView, Situation, Stored};
+
+use crate::activity::is_clearing;
+use crate::error::{spawn, trying};
+use crate::{App, Pending, Result};
+
+/// How many entries of the audit log are kept in view.
+const ENTRIES: usize = 200;
+/// With this many inputs waiting, their sources wait too.
+const BEHIND: usize = 1024;
+/// A daemon that is suspended says nothing, so its silence is looked into once a heartbeat is late.
+const HEARTBEAT_LATE: Duration = Duration::from_secs(35);
+
+/// What a [`Monitor`] reports.
+pub enum Sighting {
+    /// Things now stand like this.
+    Situation(Arc<Situation>),
+    /// Another process has asked the tray to show itself.
+    ShowRequest,
+}
+
+/// Reviews every tool service's questions for as long as it lives.
+pub struct Monitor {
+    inputs: SyncSender<Input>,
+    interrupts: Vec<Interrupt>,
+}
+
+enum Input {
+    Files,
+    Entries(Vec<AuditRecord>),
+    Heard(u64, Heard),
+    Blind(String),
+    Stop,
+}
+
+impl App {
+    /// Reads how things stand, and from then on calls `report`, on another thread, whenever that changes.
+    pub fn monitor(&self, report: impl Fn(Sighting) + Send + 'static) -> Result<(Arc<Situation>, Monitor)> {
+        let (inputs, received) = mpsc::sync_channel(BEHIND);
+        let mut monitor = Monitor { inputs: inputs.clone(), interrupts: Vec::new() };
+        let blind = monitor.watch_files(self).err().map(|error| error.to_string());
+        let entries = monitor.follow_audit(self);
+        let blind = blind.or(entries.as_ref().err().map(ToString::to_string));
+        let situation = Situation {
+            stored: self.read_stored(),
+            services: Vec::new(),
+            pending: Vec::new(),
+            entries: Vec::new(),
+            blind,
+        };
+        let mut keeper = Keeper {
+            app: self.clone(),
+            situation,
+            feeds: BTreeMap::new(),
+            started: 0,
+            bridged: Vec::new(),
+            inputs,
+        };
+        keeper.add_entries(entries.unwrap_or_default());
+        let first = Arc::new(keeper.situation.clone());
+        let shown = Arc::clone(&first);
+        spawn("monitor", move || keeper.run(shown, &received, report))?;
+        Ok((first, monitor))
+    }
+}
+
+impl Monitor {
+    fn watch_files(&mut self, app: &App) -> Result<()> {
+        let (mut lookout, interrupt) =
+            (app.store.lookout()?, Interrupt::new().map_err(trying("watch the files"))?);
+        self.interrupts.push(interrupt.clone());
+        self.pass_on("monitor-files", move || Ok(lookout.wait(&interrupt)?.then_some(Input::Files)))
+    }
+
+    fn follow_audit(&mut self, app: &App) -> Result<Vec<AuditRecord>> {
+        let (newest, mut follower) = app.store.follow_audit(ENTRIES)?;
+        self.interrupts.push(follower.interrupt());
+        self.pass_on("monitor-audit", move || Ok(follower.wait()?.map(Input::Entries)))?;
+        Ok(newest)
+    }
+
+    fn pass_on(
+        &self,
+        name: &str,
+        mut next: impl FnMut() -> Result<Option<Input>> + Send + 'static,
+    ) -> Result<()> {
+        let inputs = self.inputs.clone();
+        let run = move || {
+            loop {
+                match next() {
+                    Ok(Some(input)) => _ = inputs.send(input),
+                    Ok(None) => return,
+                    Err(error) => return drop(inputs.send(Input::Blind(error.to_string()))),
+                }
+            }
+        };
+        spawn(name, run).map(drop)
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        self.interrupts.iter().for_each(Interrupt::raise);
+        _ = self.inputs.send(Input::Stop);
+    }
+}
+
+struct Keeper {
+    app: App,
+    situation: Situation,
+    feeds: BTreeMap<u64, Feed>,
+    started: u64,
+    bridged: Vec<Pending>,
+    inputs: SyncSender<Input>,
+}
+
+impl Keeper {
+    fn run(&mut self, mut shown: Arc<Situation>, inputs: &Receiver<Input>, report: impl Fn(Sighting)) {
+        let mut first = Input::Files;
+        loop {
+            let mut reread = false;
+            for input in [first].into_iter().chain(inputs.try_iter().take(BEHIND)) {
+                match input {
+                    Input::Stop => return,
+                    Input::Files => reread = true,
+                    Input::Entries(records) => self.add_entries(records),
+                    Input::Heard(id, heard) => reread |= self.hear(id, heard),
+                    Input::Blind(why) => self.situation.blind = Some(why),
+                }
+            }
+            if reread {
+                self.read_files();
+            }
+            self.gather();
+            if self.situation != *shown {
+                shown = Arc::new(self.situation.clone());
+                report(Sighting::Situation(Arc::clone(&shown)));
+            }
+            if reread && self.app.store.take_show_request().unwrap_or(false) {
+                report(Sighting::ShowRequest);
+            }
+            let patience = self.situation.stored.daemon.status().map_or(Duration::MAX, |_| HEARTBEAT_LATE);
+            first = match inputs.recv_timeout(patience) {
+                Ok(input) => input,
+                Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => Input::Files,
+            };
+        }
+    }
+
+    /// Says whether the seats should be looked at again.
+    fn hear(&mut self, id: u64, heard: Heard) -> bool {
+        match (heard, self.feeds.get_mut(&id)) {
+            (Heard::Joined(stream), Some(feed)) => feed.joined(stream),
+            (Heard::Notice(notice), Some(feed)) => feed.hear(notice),
+            (Heard::Gone { again }, _) => return self.feeds.remove(&id).is_some() && again,
+            (_, None) => {}
+        }
+        false
+    }
+
+    fn read_files(&mut self) {
+        self.situation.stored = self.app.read_stored();
+        // Our own services' requests are in the bridge too, but linger there after they close.
+        let requests = self.app.has_foreign_daemon().then(|| self.app.store.grant_requests().ok()).flatten();
+        self.bridged = requests.into_iter().flatten().map(Pending::bridged).collect();
+        for holder in self.app.store.published_seats() {
+            if self.feeds.values().all(|feed| feed.holder != holder) {
+                self.started += 1;
+                match Feed::start(self.started, holder, self.inputs.clone()) {
+                    Ok(feed) => _ = self.feeds.insert(self.started, feed),
+                    Err(error) => self.situation.blind = Some(error.to_string()),
+                }
+            }
+        }
+    }
+
+    fn add_entries(&mut self, records: Vec<AuditRecord>) {
+        let entries = &mut self.situation.entries;
+        let unseen = records.len().saturating_sub(ENTRIES);
+        for record in records.into_iter().skip(unseen) {
+            if is_clearing(&record.entry) {
+                entries.clear();
+            }
+            entries.insert(0, Arc::new(record));
+        }
+        entries.truncate(ENTRIES);
+    }
+
+    fn gather(&mut self) {
+        self.situation.services = self.feeds.values().filter_map(Feed::view).collect();
+        let mut pending: Vec<_> = self.feeds.values().flat_map(|feed| &feed.pending).cloned().collect();
+        for bridged in &self.bridged {
+            if pending.iter().all(|known| known.question.id != bridged.question.id) {
+                pending.push(bridged.clone());
+            }
+        }
+        pending.sort_by(|a, b| a.request.created_at.cmp(&b.request.created_at));
+        self.situation.pending = pending;
+    }
+}

@@ -1,0 +1,48 @@
+//! Learning that anything changed which the tray shows.
+
+use hermes_relay_os::fs::create_private_dir_all;
+use hermes_relay_os::interrupt::Interrupt;
+use hermes_relay_os::watch::{Interest, Watcher};
+
+use crate::Store;
+use crate::error::{Attempt, Result};
+
+/// Watches the pairings, the policy, the settings, the daemon's status, the seats, the grant bridge and the
+/// tray's own files.
+///
+/// Testing a seat's lock counts as a change, so answer one with [`Store::published_seats`].
+#[derive(Debug)]
+pub struct Lookout {
+    store: Store,
+    watcher: Watcher,
+}
+
+impl Store {
+    /// Starts watching. No change after this returns is missed.
+    pub fn lookout(&self) -> Result<Lookout> {
+        let paths = &self.0;
+        let files = [
+            &paths.sessions,
+            &paths.control,
+            &paths.policy,
+            &paths.rules,
+            &paths.settings,
+            &paths.status,
+            &paths.tray_preferences,
+            &paths.show_request,
+        ];
+        let folders = [self.seats(), paths.bridge.clone()];
+        folders.iter().try_for_each(|folder| create_private_dir_all(folder).to("create", folder))?;
+        let files = files.map(|file| (file.clone(), Interest::Saved));
+        let watcher =
+            Watcher::new(files.into_iter().chain(folders.map(|folder| (folder, Interest::Entries))));
+        Ok(Lookout { watcher: watcher.to("watch", &paths.root)?, store: self.clone() })
+    }
+}
+
+impl Lookout {
+    /// Blocks until something may have changed. False once `interrupt` is raised.
+    pub fn wait(&mut self, interrupt: &Interrupt) -> Result<bool> {
+        Ok(self.watcher.wait(interrupt).to("watch", self.store.root())?.is_some())
+    }
+}
