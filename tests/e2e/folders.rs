@@ -109,6 +109,7 @@ fn a_folder_that_holds_our_state_or_our_binary_is_refused() {
     for folder in ["~", "/", "~/.hermes/relay-client", binary.to_str().unwrap()] {
         pc.run(&["hosts", "folders", "add", folder]).exits(1).says("hermes-relay's own");
     }
+    pc.run(&["hosts", "folders", "add", "~"]).says("/.hermes/");
     pc.run(&["hosts", "folders", "add", "missing"]).exits(1).says("not a directory");
 
     assert_eq!(pc.run(&["hosts", "folders", "--json"]).json()["folders"], json!([]));

@@ -144,6 +144,7 @@ fn remove(context: &Context, host: &RelayUrl, words: &[String]) -> Result {
             let scope = scope(context, subject)?;
             rules
                 .retain(|rule| rule.scope == scope && verdict.iter().all(|word| word == rule.verdict.word()));
+            rules.sort();
             rules.dedup();
         }
         [] => return Err(usage()),

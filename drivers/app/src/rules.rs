@@ -206,5 +206,8 @@ pub(crate) fn policy(access: Access, rulebook: Rulebook, guard: Arc<Guard>) -> R
 }
 
 fn refuse_own_state(guard: &Guard, folder: &Path) -> Result<()> {
-    guard.own_state_in(folder).map_or(Ok(()), |own| Err(Error::FolderHoldsOurs(folder.into(), own.into())))
+    let Some(guarded) = guard.own_state_in(folder) else { return Ok(()) };
+    // Some guarded paths are only reserved, and one that the user can find makes the better reason.
+    let present = guard.own_state().iter().find(|own| own.starts_with(folder) && own.exists());
+    Err(Error::FolderHoldsOurs(folder.into(), present.cloned().unwrap_or_else(|| guarded.into())))
 }
