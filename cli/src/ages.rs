@@ -19,7 +19,7 @@ pub(crate) fn expiry(epoch_seconds: Option<f64>) -> String {
     }
 }
 
-fn span(seconds: f64) -> String {
+pub(crate) fn span(seconds: f64) -> String {
     match seconds as u64 {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),

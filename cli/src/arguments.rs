@@ -10,7 +10,7 @@ use crate::logo;
 use crate::terminal::Terminal;
 
 /// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: &[&str] = &["computer-use", "devices", "doctor", "paste", "relay", "update", "voice"];
+const ABSENT: &[&str] = &["computer-use", "update"];
 
 /// With one of these and no command, it is a chat that is wanted and not the shell.
 const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];
@@ -83,8 +83,9 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
     }
     // Flags may come before the command, and a first word that is no command starts a prompt.
     match first_word(&grammar, &words) {
-        Some(at) if words[at] == "help" || grammar.find_subcommand(&words[at]).is_some() => {
-            words[1..=at].rotate_right(1)
+        Some(at) if words[at] == "help" => words[1..=at].rotate_right(1),
+        Some(at) if grammar.find_subcommand(&words[at]).is_some() => {
+            commands_first(&grammar, &grammar, &mut words);
         }
         Some(at) if ABSENT.iter().any(|name| words[at] == *name) => {
             let name = words[at].display();
@@ -115,6 +116,16 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
     (line.options, line.command)
 }
 
+/// Moves the names of the command and its subcommands ahead of all flags, since clap knows a flag only after them.
+fn commands_first(grammar: &clap::Command, parent: &clap::Command, words: &mut [OsString]) {
+    if let Some(at) = first_word(grammar, words)
+        && let Some(command) = parent.find_subcommand(&words[at])
+    {
+        words[1..=at].rotate_right(1);
+        commands_first(grammar, command, &mut words[1..]);
+    }
+}
+
 /// The command that the word `at` is one slip away from (two, if it is long), unless more words follow it.
 fn misspelt_command(grammar: &clap::Command, words: &[OsString], at: usize) -> Option<String> {
     let is_prompt = first_word(grammar, &words[at..]).is_some() || words.iter().any(|word| word == "-c");
@@ -126,18 +137,18 @@ fn misspelt_command(grammar: &clap::Command, words: &[OsString], at: usize) -> O
 
 /// The position of the first word that is neither a flag nor a flag's value.
 fn first_word(grammar: &clap::Command, words: &[OsString]) -> Option<usize> {
-    let takes_value = |word: &str| {
-        let mut flags = grammar.get_subcommands().chain([grammar]).flat_map(clap::Command::get_arguments);
-        flags.any(|flag| {
-            flag.get_long().is_some_and(|name| Some(name) == word.strip_prefix("--"))
-                && flag.get_action().takes_values()
-        })
-    };
     let mut at = 1;
     loop {
         match &*words.get(at)?.to_string_lossy() {
             word if word == "--" || !word.starts_with('-') => return Some(at),
-            word => at += if takes_value(word) { 2 } else { 1 },
+            word => at += if takes_value(grammar, word) { 2 } else { 1 },
         }
     }
+}
+
+/// Whether `word` is a flag with a value, for this command or any under it.
+fn takes_value(command: &clap::Command, word: &str) -> bool {
+    let is_it = |flag: &clap::Arg| flag.get_long().is_some_and(|name| Some(name) == word.strip_prefix("--"));
+    command.get_arguments().any(|flag| is_it(flag) && flag.get_action().takes_values())
+        || command.get_subcommands().any(|inner| takes_value(inner, word))
 }

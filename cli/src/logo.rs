@@ -2,6 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::Result;
 use crate::terminal::{Palette, Style};
 
 const WORDMARK: &str = "\
@@ -10,7 +14,14 @@ const WORDMARK: &str = "\
 ╵ ╵└─╴╵└╴╵ ╵└─╴└─┘   ╵└╴└─╴└─╴╵ ╵ ╵";
 const TAGLINE: &str = "Hands on this machine for a Hermes agent on a server.";
 
-pub(crate) fn logo(palette: Palette) -> String {
+pub(crate) fn print(context: &Context) -> Result {
+    if context.options.json {
+        return context.terminal.print_json(&json!({ "wordmark": WORDMARK, "tagline": TAGLINE }));
+    }
+    context.terminal.print(&logo(context.terminal.out))
+}
+
+fn logo(palette: Palette) -> String {
     format!("{}\n{}\n", palette.paint(Style::Accent, WORDMARK), palette.paint(Style::Faint, TAGLINE))
 }
 

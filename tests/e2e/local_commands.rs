@@ -77,3 +77,34 @@ fn flags_for_every_command_are_taken_anywhere() {
         assert_eq!(pc.run(&words).success().json()[0]["command"], "herm");
     }
 }
+
+#[test]
+fn a_subcommands_flags_may_come_before_it() {
+    let pc = Pc::new();
+
+    for line in ["--ttl 7d devices extend 79d2", "devices --ttl 7d extend 79d2", "relay --cancel info queue"]
+    {
+        pc.run(&line.split(' ').collect::<Vec<_>>()).exits(1).says("no relay is paired");
+    }
+}
+
+#[test]
+fn hermes_debug_shows_an_errors_structure() {
+    let mut pc = Pc::new();
+    assert!(!pc.run(&["devices"]).exits(1).stderr.contains("NoHost"));
+
+    pc.set("HERMES_DEBUG", "1").run(&["devices"]).exits(1).says("NoHost");
+}
+
+#[test]
+fn the_logo_has_a_json_form() {
+    let pc = Pc::new();
+    let json = pc.run(&["logo", "--json"]).success().json();
+
+    pc.run(&["banner"]).success().prints(json["wordmark"].as_str().unwrap());
+}
+
+#[test]
+fn the_daemon_takes_no_voice() {
+    Pc::new().run(&["daemon", "start", "--no-voice"]).exits(1).says("no relay is paired");
+}

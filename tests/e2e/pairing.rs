@@ -113,3 +113,10 @@ fn a_rejected_token_says_how_to_pair_again_and_deletes_nothing() {
     assert_eq!(pc.read(pc.state(SESSIONS)), stale);
     assert!(pc.log("daemon.log").iter().any(|line| line["event"] == "auth_failed"));
 }
+
+#[test]
+fn pairing_again_with_no_code_asks_for_one() {
+    let host = Host::start();
+
+    Pc::paired(&host, "restricted").run(&["pair"]).exits(1).says("give a code or an invite");
+}

@@ -36,6 +36,9 @@ pub(crate) struct DaemonArguments {
     /// The same as `status`
     #[arg(long, conflicts_with = "action")]
     status: bool,
+    /// Does nothing: this daemon has no voice server to leave out
+    #[arg(long = "no-voice", hide = true)]
+    _no_voice: bool,
     /// Write to the daemon's log file, and rotate it
     #[arg(long, hide = true)]
     log_to_file: bool,

@@ -27,6 +27,16 @@ else to standard error.
 | 1 | Failure |
 | 2 | A bad argument, or a missing `--yes` |
 | 129, 130, 143 | Ended by SIGHUP, SIGINT or SIGTERM |
+
+Variables that stand in for an option are named beside it, and [Files](files.md) has those that move a file.
+
+| Variable | Effect |
+| --- | --- |
+| `HERMES_RELAY_AUTH_TIMEOUT_MS` | How long signing in may take: 15000 by default, and at least 5000 |
+| `HERMES_RELAY_RPC_TIMEOUT_MS` | How long a request to the agent may take: 120000 by default, and at least 30000 |
+| `NODE_EXTRA_CA_CERTS` | A PEM file of roots to trust besides the system's |
+| `FORCE_COLOR` | `0` turns colour off, and any other value turns it on in a pipe too |
+| `HERMES_DEBUG` | An error is followed by its inner structure, which holds no credential |
 ";
 
 #[derive(Args)]

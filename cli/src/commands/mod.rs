@@ -4,12 +4,16 @@ mod audit;
 mod chat;
 mod daemon;
 mod demo;
+mod devices;
+mod doctor;
 mod folders;
 mod grants;
 mod hosts;
 mod manual;
 mod pair;
+mod paste;
 mod plugins;
+mod relay;
 mod routes;
 mod rules;
 mod sessions;
@@ -18,6 +22,7 @@ mod status;
 mod tools;
 mod ui;
 mod undo;
+mod voice;
 mod workspace;
 
 use std::path::PathBuf;
@@ -99,6 +104,31 @@ pub(crate) enum Command {
         #[arg(long)]
         reveal_tokens: bool,
     },
+    /// List the devices that are paired with the relay, and end or shorten their pairings
+    #[command(after_help = "Examples:\n  hermes-relay devices\n  hermes-relay devices revoke 79d2cf41")]
+    Devices(devices::Devices),
+    /// Ask the relay about itself
+    #[command(after_help = "Examples:\n  hermes-relay relay\n  hermes-relay relay context")]
+    Relay {
+        #[command(subcommand)]
+        action: Option<relay::RelayAction>,
+    },
+    /// Show the relay's speech providers
+    #[command(after_help = "Example:\n  hermes-relay voice")]
+    Voice {
+        #[command(subcommand)]
+        action: Option<voice::VoiceAction>,
+    },
+    /// Send the clipboard's image to the relay's host, for the next /paste there
+    #[command(after_help = "With no image on the clipboard, it exits 2.\n\nExample:\n  hermes-relay paste")]
+    Paste,
+    /// Check this installation, and name the fix for what is wrong
+    #[command(after_help = "Examples:\n  hermes-relay doctor\n  hermes-relay doctor --online")]
+    Doctor {
+        /// Also test each host's routes, trust, credential and tools, and exit 1 if a check fails
+        #[arg(long)]
+        online: bool,
+    },
     /// Show what the relay is told about this directory
     #[command(after_help = "Example:\n  hermes-relay workspace --json")]
     Workspace,
@@ -147,11 +177,16 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
         Command::Ui { action } => ui::run(context, action),
+        Command::Devices(arguments) => devices::run(context, arguments),
+        Command::Relay { action } => relay::run(context, action),
+        Command::Voice { action: None | Some(voice::VoiceAction::Status) } => voice::run(context),
+        Command::Paste => paste::run(context),
+        Command::Doctor { online } => doctor::run(context, online),
         Command::Workspace => workspace::run(context),
         Command::Plugins { action } => plugins::run(context, action),
         Command::Completions { shell } => manual::completions(context, shell),
         Command::Man(arguments) => manual::man(context, arguments),
-        Command::Logo => context.terminal.print(&crate::logo::logo(context.terminal.out)),
+        Command::Logo => crate::logo::print(context),
         Command::Demo { scratch } => demo::run(context, scratch),
     }
 }

@@ -44,6 +44,17 @@ pub enum Error {
         "{0} can be reached only through Secure Link or Reach from here, which do not carry this request"
     )]
     NoHttpRoute(Box<RelayUrl>),
+    /// The relay refused an HTTP request.
+    #[error("the relay refused ({status}): {why}")]
+    Refused {
+        /// The status code.
+        status: u16,
+        /// The relay's words.
+        why: String,
+    },
+    /// The relay answers this request only on loopback.
+    #[error("the relay tells this only to its own host")]
+    HostOnly,
     /// Pairing with this host failed.
     #[error("{0}: {1}")]
     Pair(Box<RelayUrl>, Failure),
@@ -121,6 +132,10 @@ impl Error {
             Self::NotPaired(url) => format!("To pair, {}", pair(url.as_str())),
             Self::NoHttpRoute(_) => {
                 "Run it where a direct route works. `hermes-relay hosts test` shows them.".into()
+            }
+            Self::HostOnly => "Run it on the relay's host, with --remote ws://127.0.0.1:8767".into(),
+            Self::Refused { status: 404 | 405, .. } => {
+                "The relay may be too old for this. Its version is in: hermes-relay status".into()
             }
             Self::Pin(url, _) => format!("To record it anew, {}", pair(url.as_str())),
             Self::Connect(url, Failure::Rejected(_)) => {

@@ -26,11 +26,23 @@ impl Store {
 
     /// The refresh token of a pairing.
     pub fn refresh_token(&self, session: &Session) -> Result<Option<RefreshToken>> {
+        Ok(self.refresh_record(session)?["token"].as_str().map(RefreshToken::new))
+    }
+
+    /// Drops a pairing's refresh token, and takes no other for it: the relay sends it again with each sign-in.
+    pub fn decline_refresh(&self, session: &Session) -> Result<()> {
         let path = self.refresh_path();
-        let file = document::read(&path)?;
-        let record = section(&file, "hosts", &path)?.and_then(|hosts| hosts.get(&session.key));
-        let record = record.filter(|record| belongs(record, session));
-        Ok(record.and_then(|record| record["token"].as_str()).map(RefreshToken::new))
+        document::update(&self.lock()?, &path, |file| {
+            section(file, "hosts", &path)?;
+            file.entry("version").or_insert(1.into());
+            let record = json!({ "declined": true, "sessions": [session.token.digest()] });
+            child(file, "hosts").insert(session.key.clone(), record);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn has_declined_refresh(&self, session: &Session) -> bool {
+        self.refresh_record(session).is_ok_and(|record| record["declined"] == true)
     }
 
     /// Drops the refresh tokens of pairings that are gone, and `rejected`, which must not be tried again.
@@ -73,6 +85,14 @@ impl Store {
             child(file, "hosts").insert(key.into(), json!({ "token": token.expose(), "sessions": sessions }));
             Ok(())
         })
+    }
+
+    /// Null if there is none for this pairing.
+    fn refresh_record(&self, session: &Session) -> Result<Value> {
+        let path = self.refresh_path();
+        let file = document::read(&path)?;
+        let record = section(&file, "hosts", &path)?.and_then(|hosts| hosts.get(&session.key));
+        Ok(record.filter(|record| belongs(record, session)).cloned().unwrap_or_default())
     }
 
     pub(crate) fn refresh_path(&self) -> PathBuf {

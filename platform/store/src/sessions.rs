@@ -80,7 +80,7 @@ impl Store {
             let Some(old) = find(read(file, path)?, url).filter(|old| old.token == *used) else {
                 return Ok(Ok(()));
             };
-            let refresh = login.refresh_token.as_ref();
+            let refresh = login.refresh_token.as_ref().filter(|_| !self.has_declined_refresh(&old));
             let refreshed =
                 refresh.map(|_| self.write_refresh(&lock, &old.key, &[used, &login.token], refresh));
             let record = child(child(file, "sessions"), &old.key);

@@ -14,7 +14,7 @@ use crate::terminal::{Style, Terminal};
 
 /// How long a notice covers the bottom row.
 const NOTICE: Duration = Duration::from_secs(4);
-/// How long a new tmux client takes to draw the screen, with room to spare.
+/// How long tmux takes to draw the screen, for a new client or after a typed command, with room to spare.
 const FIRST_PAINT: Duration = Duration::from_millis(750);
 /// With this much output held back behind a question, the session waits too.
 const HELD: usize = 16 << 20;
@@ -81,11 +81,11 @@ impl Display {
     }
 
     /// Like [`notice`](Self::notice), once tmux has drawn the screen that would wipe it out.
-    pub(super) fn announce(self: &Arc<Self>, line: &'static str) {
+    pub(super) fn announce(self: &Arc<Self>, line: String) {
         let this = Arc::clone(self);
         thread::spawn(move || {
             thread::sleep(FIRST_PAINT);
-            this.notice(line);
+            this.notice(&line);
         });
     }
 

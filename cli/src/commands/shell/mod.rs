@@ -5,6 +5,7 @@ mod keyboard;
 
 use std::io::{self, IsTerminal};
 use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
 
 use clap::Args;
 use display::Display;
@@ -15,7 +16,7 @@ use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::raw;
 use keyboard::Keyboard;
 
-use super::chat;
+use super::{chat, paste};
 use crate::ages;
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
@@ -126,12 +127,14 @@ fn attach(context: &Context, pairing: &Pairing, options: ShellOptions) -> Result
     let name = options.name.clone();
     let mut view = View {
         context,
+        pairing,
         name: &name,
         shell: shell.handle(),
         keyboard: Keyboard::new()?,
         display,
         reviews: options.reviewer,
         persistence: None,
+        upload: None,
         failure: None,
     };
     let outcome = shell.run(&context.app, pairing, options, |progress| {
@@ -156,6 +159,7 @@ fn attach(context: &Context, pairing: &Pairing, options: ShellOptions) -> Result
 
 struct View<'a> {
     context: &'a Context,
+    pairing: &'a Pairing,
     name: &'a SessionName,
     shell: ShellHandle,
     keyboard: Keyboard,
@@ -163,6 +167,7 @@ struct View<'a> {
     reviews: bool,
     /// Whether the session outlives its attachment. `None` until the first one.
     persistence: Option<bool>,
+    upload: Option<JoinHandle<()>>,
     failure: Option<Failure>,
 }
 
@@ -203,13 +208,13 @@ impl View<'_> {
             TerminalEvent::Restored { survived } => {
                 display.restored();
                 if !survived {
-                    display.announce("The old session is gone. This is a new login shell.");
+                    display.announce("The old session is gone. This is a new login shell.".into());
                 }
             }
             TerminalEvent::KeysDropped => display.keys_dropped(),
             TerminalEvent::Chord(Chord::Help) => display.notice(CHORDS),
             TerminalEvent::Chord(Chord::Unknown) => display.notice(&format!("No such chord. {CHORDS}")),
-            TerminalEvent::Chord(Chord::PasteImage) => self.paste_image(),
+            TerminalEvent::Chord(Chord::PasteImage) => self.paste_image()?,
             TerminalEvent::Ended(_) => {}
         }
         Ok(())
@@ -230,7 +235,23 @@ impl View<'_> {
         Ok(())
     }
 
-    fn paste_image(&self) {}
+    /// On a thread, since the clipboard and the upload can each take seconds.
+    fn paste_image(&mut self) -> Result {
+        if self.upload.as_ref().is_some_and(|upload| !upload.is_finished()) {
+            return Ok(());
+        }
+        let (app, pairing) = (self.context.app.clone(), self.pairing.clone());
+        let (display, shell) = (Arc::clone(&self.display), self.shell.clone());
+        let upload = move || match paste::upload(&app, &pairing) {
+            Ok((picture, _)) => {
+                display.announce(format!("pasted {} → /paste", paste::describe(&picture)));
+                shell.order(Order::Type("/paste\r".into()));
+            }
+            Err(error) => display.notice(&format!("Nothing was pasted: {error}")),
+        };
+        self.upload = Some(thread::Builder::new().spawn(upload).map_err(trying("start a thread"))?);
+        Ok(())
+    }
 
     /// A line for before the session has the screen.
     fn greet(&self, line: &str) {
