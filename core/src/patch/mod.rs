@@ -2,7 +2,7 @@
 //!
 //! Context must match exactly, but line numbers may be wrong: a hunk that does not match where it says
 //! applies where it does match, if there is exactly one such place. The work is done on bytes, and the
-//! file keeps its line endings and its byte-order mark.
+//! file keeps its line endings, its byte-order mark and, if that says UTF-16, its encoding.
 
 #[cfg(test)]
 mod tests;
@@ -37,12 +37,33 @@ pub enum PatchError {
 
 /// Applies `diff` to `file`, which is `None` if it does not exist yet.
 pub fn apply(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
+    let is_big_endian = match file {
+        Some([0xfe, 0xff, ..]) => true,
+        Some([0xff, 0xfe, ..]) => false,
+        _ => return apply_to_bytes(diff, file),
+    };
+    // The agent read such a file as text, and wrote its diff for that.
+    let decode = if is_big_endian { String::from_utf16be } else { String::from_utf16le };
+    let text = decode(file.unwrap_or_default())
+        .map_err(|_| PatchError::Unclean("the file starts as UTF-16 does, but is not valid UTF-16".into()))?;
+    let Patched { content, hunks } = apply_to_bytes(diff, Some(text.as_bytes()))?;
+    let text = String::from_utf8(content).expect("whole lines of two texts make a text");
+    let encode = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+    let marked = "\u{feff}".encode_utf16().chain(text.trim_start_matches('\u{feff}').encode_utf16());
+    Ok(Patched { content: marked.flat_map(encode).collect(), hunks })
+}
+
+fn apply_to_bytes(diff: &str, file: Option<&[u8]>) -> Result<Patched, PatchError> {
     let diff = terminated(diff);
     let hunks = parse(&diff)?;
     if file.is_none() && hunks.iter().any(|hunk| hunk.start != 0 || hunk.count != 0) {
         return Err(PatchError::NoFile);
     }
     let file = file.unwrap_or_default();
+    // Such a hunk has no context, so it would fit any file, and a repeated call would double the content.
+    if !file.is_empty() && creates_its_file(&diff) && hunks.iter().all(|hunk| hunk.count == 0) {
+        return Err(PatchError::Unclean("the diff creates the file, but it exists and is not empty".into()));
+    }
     // A diff made by a program shows the mark on the first line. One written by a model does not.
     let shows_mark = hunks.iter().any(|hunk| hunk.old().next().is_some_and(|line| line.starts_with(BOM)));
     let (mark, body) = file.split_at(if file.starts_with(BOM) && !shows_mark { BOM.len() } else { 0 });
@@ -94,6 +115,11 @@ pub fn validate(diff: &str) -> Result<(), PatchError> {
 /// Models trim the diff's last line ending. Only the marker line means that the file has none.
 fn terminated(diff: &str) -> Cow<'_, str> {
     if diff.ends_with('\n') { diff.into() } else { format!("{diff}\n").into() }
+}
+
+fn creates_its_file(diff: &str) -> bool {
+    let mut headers = diff.trim_start_matches('\u{feff}').lines().take_while(|line| header(line).is_none());
+    headers.any(|line| line.split_whitespace().take(2).eq(["---", "/dev/null"]))
 }
 
 struct Hunk<'a> {

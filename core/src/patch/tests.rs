@@ -117,3 +117,25 @@ fn a_diff_that_applies_is_valid_with_its_last_line_feed_trimmed() {
     assert_eq!(super::apply(diff, Some(b"a\r\n\r\n")).unwrap().content, b"b\r\n\r\n");
     assert_eq!(super::validate(diff), Ok(()));
 }
+
+#[test]
+fn a_utf16_file_is_patched_as_the_text_that_it_reads_as() {
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let encoded = |text: &str| -> Vec<u8> { text.encode_utf16().flat_map(order).collect() };
+        let file = encoded("\u{feff}é\r\nb\r\n");
+        let patched = |diff| apply(diff, Some(&file)).unwrap().content;
+
+        assert_eq!(patched("@@ -1 +1 @@\n-é\n+😀\n"), encoded("\u{feff}😀\r\nb\r\n"));
+        assert_eq!(patched("@@ -0,0 +1 @@\n+a\n"), encoded("\u{feff}a\r\né\r\nb\r\n"));
+        let torn = apply("@@ -0,0 +1 @@\n+a\n", Some(&file[..3])).unwrap_err();
+        assert!(torn.to_string().ends_with("is not valid UTF-16"), "{torn}");
+    }
+}
+
+#[test]
+fn a_diff_that_creates_its_file_is_not_added_to_one_that_exists() {
+    let diff = "--- /dev/null\t1970-01-01\n+++ b/a\n@@ -0,0 +1 @@\n+x\n";
+    assert_eq!(patched("", diff), "x\n");
+    assert_eq!(refusal("x\n", diff), "the diff creates the file, but it exists and is not empty");
+    assert_eq!(patched("a\n", &diff.replace("/dev/null", "a/a")), "x\na\n");
+}
