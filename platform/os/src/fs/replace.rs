@@ -35,7 +35,8 @@ pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
 pub enum Mode {
     /// Only this user can read it.
     Private,
-    /// Those of the file that it replaces, with its owner where we may set that; else the user's default.
+    /// Those of the file that it replaces, with its owner and extended attributes where we may set them; else the
+    /// user's default.
     Keep,
     /// These POSIX permission bits, less what the user's default withholds.
     Bits(u32),

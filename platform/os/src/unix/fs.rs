@@ -79,6 +79,7 @@ pub(crate) fn create(dir: &Dir, name: &OsStr, replaced: &OsStr, mode: Mode) -> i
         // Only root may give a file away, and file systems such as FAT have no owners or modes to keep.
         let (owner, group) = (Some(fs::Uid::from_raw(old.st_uid)), Some(fs::Gid::from_raw(old.st_gid)));
         _ = fs::fchown(&file, owner, group).or_else(|_| fs::fchown(&file, None, group));
+        _ = open_to_read(dir, replaced).map(|old| super::attributes::copy(old, &file));
         _ = fs::fchmod(&file, permissions(status(old).permissions));
     }
     Ok(file.into())

@@ -1,5 +1,6 @@
 //! The backend for Linux and macOS.
 
+mod attributes;
 pub(crate) mod cached;
 pub(crate) mod clipboard;
 pub(crate) mod console;
