@@ -3,7 +3,6 @@
 //! A confined program reaches only the files that it was given. It cannot signal, inspect or connect a local
 //! socket to a process outside, or gain privileges. The network stays open to it.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -44,11 +43,6 @@ impl Sandbox {
     /// has a link in it gives nothing.
     pub fn allow(&mut self, path: &Path, access: Access) -> io::Result<()> {
         self.0.allow(path, access)
-    }
-
-    /// Lets the program open `file` again by name, as `> /dev/stderr` does when that is where its output goes.
-    pub fn allow_output(&mut self, file: &File) -> io::Result<()> {
-        self.0.allow_output(file)
     }
 
     /// Makes `command` start confined, or fail to start.

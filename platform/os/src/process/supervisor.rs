@@ -84,9 +84,4 @@ impl Supervisor {
     pub fn kill_all(&mut self) -> io::Result<()> {
         self.0.kill_all()
     }
-
-    /// Lets what still holds the command's output go on writing to it, unheard, after this process exits.
-    pub fn release_output(&mut self) -> io::Result<()> {
-        self.0.release_output()
-    }
 }

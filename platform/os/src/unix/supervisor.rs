@@ -4,7 +4,7 @@ use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::{ChildStdin, Command};
 use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -113,14 +113,6 @@ impl Supervisor {
             _ = kill_process_group(leader, Signal::KILL);
         }
         signal_tree(std::process::id(), Force::Kill)
-    }
-
-    /// A write to a pipe with no reader kills the writer, so each gets a reader that ends when it does.
-    pub(crate) fn release_output(&mut self) -> io::Result<()> {
-        for (_, pipe) in self.outputs.drain(..) {
-            Command::new("cat").current_dir("/").stdin(pipe).stdout(Stdio::null()).spawn()?;
-        }
-        Ok(())
     }
 
     /// The position of the first that is ready among the signals, our input if it is heard, and the outputs.

@@ -15,7 +15,7 @@ use hermes_relay_os::sandbox::Sandbox;
 use serde::Serialize;
 
 use super::jobs::Jobs;
-use super::keeper::protocol::{Launch, Manner, Order, Ran, Report};
+use super::keeper::protocol::{Launch, Manner, Order, Ran, Report, Task};
 use super::walls::Walls;
 use crate::errno::At;
 use crate::{Call, Setup, Toolbox};
@@ -40,7 +40,7 @@ pub(super) fn start_unkept(
     command: &mut Command,
     call: &Call<'_>,
 ) -> Result<(Child, Option<Sandbox>), ToolError> {
-    let sandbox = Walls::of(call)?.map(|walls| walls.enclose(command, None, &[])).transpose()?;
+    let sandbox = Walls::of(call)?.map(|walls| walls.enclose(command, None)).transpose()?;
     let child = process::detach(command).spawn();
     Ok((child.at("run", command.get_program().as_ref())?, sandbox))
 }
@@ -93,7 +93,8 @@ impl Spawner {
     /// Has a keeper run a program, confined as the call's permit says, and returns [`Report::Started`] or
     /// [`Report::Ran`].
     pub(super) fn order(&self, launch: Launch, manner: Manner, call: &Call<'_>) -> Result<Report, ToolError> {
-        let order = Order { launch, walls: Walls::of(call)?, manner };
+        let order =
+            Order { task: Task { launch, walls: Walls::of(call)?, strays: self.jobs.strays() }, manner };
         loop {
             call.check()?;
             let waiting = self.idle.lock().expect(NO_PANIC).pop();

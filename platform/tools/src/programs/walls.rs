@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -51,14 +50,8 @@ impl Walls {
         Ok(Some(Self { readable, writable, devices }))
     }
 
-    /// Confines `command`, which may also read its `script` and write its `logs`. Keep the result for as long
-    /// as the command runs.
-    pub(super) fn enclose(
-        &self,
-        command: &mut Command,
-        script: Option<&Path>,
-        logs: &[File],
-    ) -> Result<Sandbox, ToolError> {
+    /// Confines `command`, which may also read its `script`. Keep the result for as long as the command runs.
+    pub(super) fn enclose(&self, command: &mut Command, script: Option<&Path>) -> Result<Sandbox, ToolError> {
         let mut build = || -> io::Result<Sandbox> {
             let mut sandbox = Sandbox::new()?;
             let given = [
@@ -70,7 +63,6 @@ impl Walls {
                 paths.iter().try_for_each(|path| sandbox.allow(path.as_ref(), access))?;
             }
             script.iter().try_for_each(|script| sandbox.allow(&script.canonicalize()?, Access::Read))?;
-            logs.iter().try_for_each(|log| sandbox.allow_output(log))?;
             sandbox.confine(command)?;
             Ok(sandbox)
         };

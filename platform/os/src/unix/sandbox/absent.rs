@@ -1,6 +1,5 @@
 //! A system with no sandbox.
 
-use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -23,10 +22,6 @@ impl Sandbox {
     }
 
     pub(crate) fn allow(&mut self, _: &Path, _: Access) -> io::Result<()> {
-        match *self {}
-    }
-
-    pub(crate) fn allow_output(&mut self, _: &File) -> io::Result<()> {
         match *self {}
     }
 

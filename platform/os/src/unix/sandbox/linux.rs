@@ -87,10 +87,6 @@ impl Sandbox {
         }
     }
 
-    pub(crate) fn allow_output(&mut self, file: &File) -> io::Result<()> {
-        self.add(file, AccessFs::WriteFile | AccessFs::Truncate)
-    }
-
     #[allow(unsafe_code)]
     pub(crate) fn confine(&self, command: &mut Command) -> io::Result<()> {
         let rules = Option::<OwnedFd>::from(self.rules.try_clone()?).expect("a required ruleset exists");

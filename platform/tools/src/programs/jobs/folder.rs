@@ -16,6 +16,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::record::{KilledBy, Logs, Meta, NewJob, Origin, Processes, now_ms};
+use super::strays::Strays;
 use crate::Call;
 use crate::errno::{self, At};
 
@@ -35,6 +36,10 @@ impl Jobs {
 
     pub(crate) fn folder(&self, id: &JobId) -> Folder {
         Folder { id: id.clone(), path: self.0.join(id.as_str()).into() }
+    }
+
+    pub(crate) fn strays(&self) -> Strays {
+        Strays::among(&self.0)
     }
 
     /// A job for a keeper to create, under a random id unless it is given one.
@@ -101,6 +106,7 @@ impl Folder {
                 meta = read_meta()?;
             }
         }
+        let strays = meta.ended_at_ms.and_then(|_| self.find_strays(&meta));
         let was_killed = meta.killed_by.is_some() || meta.signal.is_some();
         let state = match meta.exit_code {
             _ if live.is_some() => JobState::Running,
@@ -113,21 +119,30 @@ impl Folder {
             }
             None => JobState::Unknown,
         };
-        Ok(Job { meta, state, folder: self.clone(), live })
+        Ok(Job { meta, state, left_running: strays.is_some(), folder: self.clone(), live: live.or(strays) })
     }
 
     fn find_processes(&self, meta: &Meta) -> Option<Live> {
         let pid = meta.pid?;
-        let recorded = self.json::<Processes>(PROCESSES).ok().flatten();
-        // The other client can reuse an id, and leaves our file behind when it does.
-        if let Some(recorded) = recorded.filter(|recorded| recorded.started_at_ms == meta.started_at_ms) {
-            let keeper = Identity { pid: recorded.keeper_pid, started: recorded.keeper_started };
+        if let Some(recorded) = self.processes(meta) {
+            let keeper = recorded.keeper();
             let shell = recorded.started.map(|started| Identity { pid, started });
             return keeper.age().or_else(|| shell?.age()).map(|_| Live::Kept { keeper });
         }
         let shell = Identity::of(pid)?;
         let started_at_ms = now_ms().saturating_sub(shell.age()?.as_millis() as u64);
         (started_at_ms.abs_diff(meta.started_at_ms) <= START_TOLERANCE_MS).then_some(Live::Unkept { shell })
+    }
+
+    fn find_strays(&self, meta: &Meta) -> Option<Live> {
+        let keeper = self.processes(meta)?.keeper();
+        Strays::among(self.path().parent()?).are_kept_by(keeper).then_some(Live::Kept { keeper })
+    }
+
+    fn processes(&self, meta: &Meta) -> Option<Processes> {
+        let recorded = self.json::<Processes>(PROCESSES).ok().flatten();
+        // The other client can reuse an id, and leaves our file behind when it does.
+        recorded.filter(|recorded| recorded.started_at_ms == meta.started_at_ms)
     }
 
     fn json<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, ToolError> {
@@ -150,13 +165,16 @@ pub(super) struct Job {
     #[serde(flatten)]
     pub(super) meta: Meta,
     pub(super) state: JobState,
+    /// It has ended, and something that it started has not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) left_running: bool,
     #[serde(skip)]
     pub(super) folder: Folder,
     #[serde(skip)]
     live: Option<Live>,
 }
 
-/// Where the processes of a running job are.
+/// Where the processes of a job are.
 #[derive(Clone, Copy)]
 enum Live {
     /// Under this keeper, or in its session if it has been killed.
@@ -166,7 +184,7 @@ enum Live {
 }
 
 impl Job {
-    /// Signals all of its processes, and says whether it was running.
+    /// Signals all of its processes, and says whether it had any.
     pub(super) fn signal(&self, force: Force) -> Result<bool, ToolError> {
         let Some(live) = self.live else { return Ok(false) };
         // This only names the cause. A full disk must not keep a job from being stopped.

@@ -3,6 +3,8 @@
 mod folder;
 mod log;
 mod record;
+mod segments;
+mod strays;
 
 use std::path::Path;
 use std::time::Duration;
@@ -10,12 +12,13 @@ use std::time::Duration;
 pub(crate) use folder::Jobs;
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_core::tools::jobs::{
-    Background, JobCancel, JobList, JobLogs, JobStart, JobStatus, SpawnDetached,
+    Background, JobCancel, JobList, JobLogs, JobStart, JobState, JobStatus, SpawnDetached,
 };
 use hermes_relay_os::process::Force;
-pub(crate) use log::Log;
+pub(crate) use log::{Copying, Log};
 pub(crate) use record::{Logs, NewJob, Origin, Record, now_ms};
 use serde_json::{Value, json};
+pub(crate) use strays::{Note, Strays};
 
 use self::folder::Folder;
 use super::keeper::protocol::{Manner, Report};
@@ -27,12 +30,15 @@ use crate::Call;
 /// How long a cancel waits for the job's end to be recorded, so that a status right after it is final.
 const SETTLING: Duration = Duration::from_millis(500);
 
-/// Kills every running job in `jobs_dir` with all that it started, and returns how many jobs that was.
+/// Kills every running job in `jobs_dir` with all that it started, and whatever a finished job or command left
+/// running. Returns how many jobs and commands that was.
 ///
 /// It needs no client to be running, and one job that cannot be read or killed does not spare the others.
 pub fn stop_jobs(jobs_dir: &Path) -> usize {
-    let jobs = Jobs::at(jobs_dir).all().unwrap_or_default();
-    jobs.iter().filter(|job| job.signal(Force::Kill) == Ok(true)).count()
+    let jobs = Jobs::at(jobs_dir);
+    let left_behind = jobs.strays().kill();
+    let running = jobs.all().unwrap_or_default().into_iter().filter(|job| job.state == JobState::Running);
+    left_behind + running.filter(|job| job.signal(Force::Kill) == Ok(true)).count()
 }
 
 pub(super) fn start(spawner: &Spawner, tool: &JobStart, call: &Call<'_>) -> Result<Value, ToolError> {

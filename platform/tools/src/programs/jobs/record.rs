@@ -11,6 +11,8 @@ use hermes_relay_os::process::{Exit, Identity};
 use serde::{Deserialize, Serialize};
 
 use super::folder::{CANCELLED, Folder, META, PROCESSES};
+use super::log::Log;
+use super::segments;
 use crate::Call;
 use crate::errno::At;
 use crate::programs::keeper::protocol::Started;
@@ -61,8 +63,14 @@ pub(super) struct Processes {
     pub(super) started_at_ms: u64,
     /// Absent if the command was over at once.
     pub(super) started: Option<u64>,
-    pub(super) keeper_pid: u32,
-    pub(super) keeper_started: u64,
+    keeper_pid: u32,
+    keeper_started: u64,
+}
+
+impl Processes {
+    pub(super) fn keeper(&self) -> Identity {
+        Identity { pid: self.keeper_pid, started: self.keeper_started }
+    }
 }
 
 /// What a job runs. Its input and the values of its variables may be secrets, and are left out.
@@ -114,28 +122,29 @@ impl NewJob {
         &self.folder.id
     }
 
-    /// Takes the id, in place of any job that has ended under it, and opens the logs of the two streams.
-    pub(crate) fn claim(self) -> Result<(Claim, [File; 2]), ToolError> {
+    /// Takes the id, in place of any job that has ended under it, and opens its log.
+    pub(crate) fn claim(self) -> Result<(Claim, Log), ToolError> {
         let folder = &self.folder;
         create_private_dir_all(folder.path()).at("mkdir", folder.path())?;
         let lock = append_private(&folder.file(LOCK)).and_then(|lock| lock.lock().map(|()| lock));
         let lock = lock.at("lock", folder.path())?;
-        if folder.file(META).exists() && folder.read()?.state == JobState::Running {
+        let earlier = folder.file(META).exists().then(|| folder.read()).transpose()?;
+        if earlier.is_some_and(|job| job.state == JobState::Running || job.left_running) {
             let id = &folder.id;
             return Err(ToolError(format!("job_id {id} is still running; cancel it or choose another id")));
         }
-        for name in [META, CANCELLED, "stdout.log", "stderr.log", "combined.log"] {
+        for name in [META, CANCELLED] {
             let path = folder.file(name);
             if path.exists() {
                 fs::remove_file(&path).at("unlink", &path)?;
             }
         }
-        let open = |stream| {
-            let path = folder.log(stream, self.logs);
-            append_private(&path).at("open", &path)
-        };
-        let logs = [open("stdout")?, open(if self.logs == Logs::Combined { "stdout" } else { "stderr" })?];
-        Ok((Claim { job: self, _lock: lock }, logs))
+        for path in ["stdout.log", "stderr.log", "combined.log"].map(|name| folder.file(name)) {
+            segments::remove(&path).at("unlink", &path)?;
+        }
+        let stderr = (self.logs == Logs::Separate).then(|| folder.log("stderr", self.logs));
+        let log = Log::create(folder.log("stdout", self.logs), stderr)?;
+        Ok((Claim { job: self, _lock: lock }, log))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A keeper runs one command at a time. Whatever the command starts stays its descendant, so it can kill all
 //! of it on a timeout or when the client goes away. It takes another order only with no descendant left; so
-//! one that a job or a background process has passed through exits.
+//! one that a job or a background process has passed through stays with that, and then exits.
 
 pub(crate) mod protocol;
 mod running;
@@ -40,12 +40,12 @@ enum Then {
 fn serve() -> io::Result<()> {
     let mut supervisor = Supervisor::take_over()?;
     while await_order(&mut supervisor)? {
-        let Order { launch, walls, manner } = Order::read(&mut io::stdin().lock())?;
+        let Order { task, manner } = Order::read(&mut io::stdin().lock())?;
         let then = match manner {
             Manner::Attended { timeout, reply_by, then } => {
-                running::attended(&mut supervisor, &launch, walls.as_ref(), timeout, reply_by, then)
+                running::attended(&mut supervisor, &task, timeout, reply_by, then)
             }
-            Manner::Job { job, stdin } => running::job(&mut supervisor, &launch, walls.as_ref(), job, stdin),
+            Manner::Job { job, stdin } => running::job(&mut supervisor, &task, job, stdin),
         };
         match then {
             Ok(Then::Stay) => {}

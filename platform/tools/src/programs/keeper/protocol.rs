@@ -11,15 +11,23 @@ use hermes_relay_core::tools::jobs::JobId;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::programs::jobs::NewJob;
+use crate::programs::jobs::{NewJob, Strays};
 use crate::programs::output::Output;
 use crate::programs::walls::Walls;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
+    pub(crate) task: Task,
+    pub(crate) manner: Manner,
+}
+
+/// What every order says.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Task {
     pub(crate) launch: Launch,
     pub(crate) walls: Option<Walls>,
-    pub(crate) manner: Manner,
+    /// Where to note that the program left something running.
+    pub(crate) strays: Strays,
 }
 
 /// A program and all that it is given.

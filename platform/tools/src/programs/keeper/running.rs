@@ -1,6 +1,5 @@
 //! A command's life under its keeper.
 
-use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 use std::process::Stdio;
@@ -12,24 +11,24 @@ use hermes_relay_os::process::{self, Event, Exit, Stream, Supervisor};
 use hermes_relay_os::sandbox::Sandbox;
 use tempfile::TempDir;
 
-use super::protocol::{Arguments, Ending, Launch, Ran, Report, Started};
+use super::protocol::{Arguments, Ending, Launch, Ran, Report, Started, Task};
 use super::{Then, report};
 use crate::errno::{self, At};
-use crate::programs::jobs::{Log, NewJob, Record, now_ms};
+use crate::programs::jobs::{Copying, Log, NewJob, Note, Record, Strays, now_ms};
 use crate::programs::output::Output;
-use crate::programs::walls::Walls;
 use crate::programs::{powershell, spawner};
 
 /// How long output may go on after its command has exited, as that of `> >(tee log)` does.
 const DRAIN: Duration = Duration::from_millis(50);
 /// How long the killed have to die. One that is stuck in the kernel, or is root's, is left behind.
 const DYING: Duration = Duration::from_millis(300);
+/// How long a job's end waits for a slow disk to take the last of its output.
+const LOGGING: Duration = Duration::from_secs(5);
 
 /// Runs a command that a call waits for.
 pub(super) fn attended(
     supervisor: &mut Supervisor,
-    launch: &Launch,
-    walls: Option<&Walls>,
+    task: &Task,
     timeout: Duration,
     reply_by: SystemTime,
     then: Option<NewJob>,
@@ -37,7 +36,7 @@ pub(super) fn attended(
     let Ok(time_left) = reply_by.duration_since(SystemTime::now()) else {
         return refuse(ToolError::aborted());
     };
-    let mut running = match Running::start(supervisor, launch, walls, None, None) {
+    let mut running = match Running::start(supervisor, task, None, None) {
         Ok(running) => running,
         Err(error) => return refuse(error),
     };
@@ -61,21 +60,21 @@ pub(super) fn attended(
     let is_alone = !running.supervisor.has_output() && !running.supervisor.has_descendants();
     let reusable = is_alone && matches!(ending, Ending::Exited(_));
     running.script = None;
+    let note = matches!(ending, Ending::Exited(_)).then(|| running.note_strays()).flatten();
     let output = std::mem::take(&mut running.output);
     report(&Report::Ran(Ran { ending, duration, output, reusable }))?;
-    if reusable { Ok(Then::Stay) } else { running.leave() }
+    if reusable { Ok(Then::Stay) } else { running.leave(note) }
 }
 
-/// Runs a command that is a job from its start, and so writes straight to its logs.
+/// Runs a command that is a job from its start.
 pub(super) fn job(
     supervisor: &mut Supervisor,
-    launch: &Launch,
-    walls: Option<&Walls>,
+    task: &Task,
     job: NewJob,
     stdin: Option<String>,
 ) -> io::Result<Then> {
-    let started = job.claim().and_then(|(claim, logs)| {
-        let running = Running::start(supervisor, launch, walls, stdin, Some(logs))?;
+    let started = job.claim().and_then(|(claim, log)| {
+        let running = Running::start(supervisor, task, stdin, Some(log))?;
         Ok((claim.record(running.started)?, running))
     });
     let (record, running) = match started {
@@ -100,9 +99,13 @@ struct Running<'a> {
     exit: Option<Exit>,
     output: Output,
     /// Where output goes instead, once the command has become a job.
-    logs: Option<[Log; 2]>,
+    log: Option<Log>,
+    /// What takes the output of a command that was a job from its start.
+    copying: Option<Copying>,
+    strays: &'a Strays,
     script: Option<TempDir>,
-    sandbox: Option<Sandbox>,
+    /// What is left in the background still needs its temporary directory.
+    _sandbox: Option<Sandbox>,
 }
 
 /// Why watching stopped.
@@ -117,10 +120,9 @@ enum Watched {
 impl<'a> Running<'a> {
     fn start(
         supervisor: &'a mut Supervisor,
-        launch: &Launch,
-        walls: Option<&Walls>,
+        Task { launch, walls, strays }: &'a Task,
         stdin: Option<String>,
-        logs: Option<[File; 2]>,
+        log: Option<Log>,
     ) -> Result<Self, ToolError> {
         let mut command = spawner::command(&launch.program);
         let mut script = None;
@@ -134,10 +136,12 @@ impl<'a> Running<'a> {
         }
         launch.cwd.iter().for_each(|cwd| _ = command.current_dir(cwd));
         command.envs(launch.env.iter().cloned());
-        let (folder, files) = (script.as_ref().map(TempDir::path), logs.as_slice().as_flattened());
-        let sandbox = walls.map(|walls| walls.enclose(&mut command, folder, files)).transpose()?;
+        let folder = script.as_ref().map(TempDir::path);
+        let sandbox = walls.as_ref().map(|walls| walls.enclose(&mut command, folder)).transpose()?;
+        let (pipes, copying) =
+            log.map(Log::pipes).transpose().map_err(|error| spawn_failure(&error, launch))?.unzip();
         let [stdout, stderr] =
-            logs.map_or_else(|| [Stdio::piped(), Stdio::piped()], |logs| logs.map(Stdio::from));
+            pipes.map_or_else(|| [Stdio::piped(), Stdio::piped()], |pipes| pipes.map(Stdio::from));
         command.stdout(stdout).stderr(stderr);
         command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
 
@@ -147,14 +151,25 @@ impl<'a> Running<'a> {
             thread::spawn(move || input.write_all(text.as_bytes()));
         }
         let (started, output) = (Started { pid, at_ms }, Output::default());
-        Ok(Self { supervisor, started, began, exit: None, output, logs: None, script, sandbox })
+        Ok(Self {
+            supervisor,
+            started,
+            began,
+            exit: None,
+            output,
+            log: None,
+            copying,
+            strays,
+            script,
+            _sandbox: sandbox,
+        })
     }
 
     /// Turns an attended command into a job.
     fn go_on_as(mut self, job: NewJob, timeout: Duration) -> io::Result<Then> {
         let ending = Ending::Continues(job.id().clone());
-        let claimed = job.claim().and_then(|(claim, logs)| Ok((claim.record(self.started)?, logs)));
-        let (record, [stdout, stderr]) = match claimed {
+        let claimed = job.claim().and_then(|(claim, log)| Ok((claim.record(self.started)?, log)));
+        let (record, mut log) = match claimed {
             Ok(claimed) => claimed,
             Err(error) => {
                 self.kill()?;
@@ -164,7 +179,8 @@ impl<'a> Running<'a> {
             }
         };
         let output = std::mem::take(&mut self.output);
-        self.logs = Some([Log::after(&output.stdout, stdout), Log::after(&output.stderr, stderr)]);
+        log.catch_up(&output);
+        self.log = Some(log);
         let so_far = Report::Ran(Ran { ending, duration: self.began.elapsed(), output, reusable: false });
         let until = self.began + timeout;
         self.see_out(&so_far, record, Some(until))
@@ -186,24 +202,28 @@ impl<'a> Running<'a> {
         }
         self.drain()?;
         self.script = None;
+        if let Some(copying) = &self.copying {
+            copying.await_end(if self.supervisor.has_descendants() { DRAIN } else { LOGGING });
+        }
+        let note = self.note_strays();
         // Nobody is left to tell of a failure. The job then reads as `unknown`.
         _ = record.end(self.exit, timed_out);
-        self.leave()
+        self.leave(note)
     }
 
-    /// Sees to what was left running in the background.
-    fn leave(self) -> io::Result<Then> {
-        if self.sandbox.is_none() {
-            // Without a reader it loses its output, and no more than that.
-            _ = self.supervisor.release_output();
-            return Ok(Then::Leave);
-        }
-        // It needs its temporary directory. And a reader is a program from the `PATH`, which would run
-        // unconfined and could be one that the command put there.
+    /// Comes before the end is told, so that a stop right after that finds them.
+    fn note_strays(&mut self) -> Option<Note> {
+        self.supervisor.has_descendants().then(|| self.strays.note()).flatten()
+    }
+
+    /// Stays with what was left in the background, so that a stop can find it and a write does not kill it.
+    fn leave(mut self, note: Option<Note>) -> io::Result<Then> {
         self.supervisor.ignore_input();
-        while self.supervisor.has_descendants() {
-            self.supervisor.next(None)?;
-        }
+        self.watch(None, |running| !running.supervisor.has_descendants())?;
+        drop(note);
+        // A process outside the tree, such as ssh's master, can have been handed the output.
+        self.watch(None, |running| !running.supervisor.has_output())?;
+        self.copying.inspect(|copying| copying.await_end(Duration::MAX));
         Ok(Then::Leave)
     }
 
@@ -239,10 +259,8 @@ impl<'a> Running<'a> {
             let is_late = until.is_some_and(|until| Instant::now() >= until);
             match self.supervisor.next(until)? {
                 Event::Output(stream, bytes) => {
-                    match (&mut self.logs, stream) {
-                        (Some([log, _]), Stream::Stdout) | (Some([_, log]), Stream::Stderr) => {
-                            log.push(bytes)
-                        }
+                    match (&mut self.log, stream) {
+                        (Some(log), _) => log.push(stream, bytes),
                         (None, Stream::Stdout) => self.output.stdout.push(bytes),
                         (None, Stream::Stderr) => self.output.stderr.push(bytes),
                     }

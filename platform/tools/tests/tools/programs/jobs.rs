@@ -137,6 +137,82 @@ fn an_emergency_stop_kills_every_running_job() {
     assert_eq!(final_status(&mut bench, &finished)["state"], "exited");
 }
 
+const LEAVES_ONE: &str =
+    "setsid bash -c 'echo $$ > stray; until [ -e go ]; do sleep 0.05; done; echo late; exec sleep 300' &";
+
+#[test]
+fn what_a_finished_job_left_running_is_logged_and_can_be_cancelled() {
+    let mut bench = Bench::new();
+    let (job, args) = (json!({"job_id": "serve"}), json!({"job_id": "serve", "command": LEAVES_ONE}));
+    bench.call("job_start", args.clone()).unwrap();
+    let (stray, status) = (noted(&mut bench, "stray"), final_status(&mut bench, &job["job_id"]));
+    assert_eq!((&status["state"], &status["left_running"]), (&json!("exited"), &json!(true)));
+    assert_fails(bench.call("job_start", args), "is still running");
+    bench.put("go", "");
+    bench.run_until(|bench| bench.text(bench.home.join(".hermes/desktop-jobs/serve/stdout.log")) == "late\n");
+
+    assert_eq!(bench.call("job_cancel", job.clone()).unwrap()["signaled"], "TERM");
+
+    assert_end(&[stray]);
+    assert_eq!(state(&mut bench, "serve"), "exited");
+}
+
+#[test]
+fn an_emergency_stop_kills_what_a_finished_job_or_command_left_running() {
+    for tool in ["job_start", "terminal"] {
+        let mut bench = Bench::new();
+        let result =
+            bench.call(tool, json!({"command": format!("echo $PPID > keeper; {LEAVES_ONE}")})).unwrap();
+        result.get("job_id").map(|id| final_status(&mut bench, id));
+        let processes = ["stray", "keeper"].map(|name| noted(&mut bench, name));
+        let jobs = bench.home.join(".hermes/desktop-jobs");
+
+        assert_eq!(stop_jobs(&jobs), 1, "{tool}");
+
+        assert_end(&processes);
+        assert_eq!(fs::read_dir(jobs.join(".strays")).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn a_long_log_keeps_its_end_and_its_offsets() {
+    const SEGMENT: u64 = 32 << 20;
+    let line = |number: u64| format!("{}\n", 10_000_000 + number);
+    let mut bench = Bench::new();
+    bench.call("spawn_detached", json!({"command": "seq 10000000 19999999", "job_id": "long"})).unwrap();
+    final_status(&mut bench, &json!("long"));
+    let mut window = |offset: Option<u64>| {
+        bench.call("job_logs", json!({"job_id": "long", "offset": offset, "limit": 18})).unwrap()["stdout"]
+            .take()
+    };
+
+    let content = line(9_999_998) + &line(9_999_999);
+    let end =
+        json!({"content": content, "total_bytes": 90_000_000, "truncated": false, "offset": 90_000_000});
+    assert_eq!(window(None), end);
+    let across = 2 * SEGMENT / 9;
+    assert_eq!(window(Some(across * 9))["content"], line(across) + &line(across + 1));
+    let oldest = window(Some(0));
+    assert_eq!([&oldest["dropped_bytes"], &oldest["offset"]], [SEGMENT, SEGMENT + 18]);
+    let files = fs::read_dir(bench.home.join(".hermes/desktop-jobs/long")).unwrap();
+    assert!(files.map(|file| file.unwrap().metadata().unwrap().len()).sum::<u64>() < 2 * SEGMENT);
+
+    bench.call("spawn_detached", json!({"command": "echo new", "job_id": "long"})).unwrap();
+    final_status(&mut bench, &json!("long"));
+    assert_eq!(bench.call("job_logs", json!({"job_id": "long"})).unwrap()["stdout"]["total_bytes"], 4);
+}
+
+#[test]
+fn writing_to_a_stream_by_its_name_erases_nothing() {
+    let mut bench = Bench::new();
+    let id = start(&mut bench, "echo first >&2; echo second > /dev/stderr");
+    final_status(&mut bench, &id);
+    assert_eq!(
+        bench.call("job_logs", json!({"job_id": id})).unwrap()["stderr"]["content"],
+        "first\nsecond\n"
+    );
+}
+
 #[test]
 fn an_id_is_refused_while_it_runs_and_starts_afresh_after() {
     let mut bench = Bench::new();
