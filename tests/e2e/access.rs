@@ -104,6 +104,7 @@ fn an_edit_by_hand_applies_and_a_damaged_policy_locks_the_host() {
     wait_until("an empty list", || pc.wait_for_desktop(&host).is_empty());
     pc.refusal(&host, "desktop_terminal", json!({"command": "true"}));
     pc.run(&["hosts"]).success().prints("Restricted").says(POLICY);
+    pc.run(&["status"]).success().prints("Restricted").says(POLICY);
     pc.run(&["hosts", "access", "standard"]).exits(1).says(POLICY);
     assert_eq!(pc.read(pc.state(POLICY)), widened[1..]);
 }

@@ -120,6 +120,15 @@ pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
     }
 }
 
+/// A host's access. If a damaged file has locked it, the user is told.
+pub(super) fn access_of(context: &Context, url: &RelayUrl) -> Access {
+    let (terminal, found) = (context.terminal, context.app.store().access(url));
+    if let Some(problem) = found.problem {
+        terminal.tell(&terminal.warning(&format!("{url} is Restricted because {problem}")));
+    }
+    found.access
+}
+
 fn list(context: &Context) -> Result {
     let (store, terminal) = (context.app.store(), context.terminal);
     let (mut sessions, choices, active) =
@@ -127,12 +136,8 @@ fn list(context: &Context) -> Result {
     sessions.sort_by_key(|session| (active.as_ref() != Some(&session.url), Reverse(session.paired_at)));
     let (mut hosts, mut lines) = (Vec::new(), String::new());
     for session in &sessions {
-        let (url, found) = (&session.url, store.access(&session.url));
-        let (name, is_active, access) =
-            (choices.alias(url).unwrap_or(url.host()), active.as_ref() == Some(url), found.access);
-        if let Some(problem) = found.problem {
-            terminal.tell(&terminal.warning(&format!("{url} is Restricted because {problem}")));
-        }
+        let (url, access) = (&session.url, access_of(context, &session.url));
+        let (name, is_active) = (choices.alias(url).unwrap_or(url.host()), active.as_ref() == Some(url));
         hosts.push(json!({
             "url": url.as_str(),
             "host": name,

@@ -1,6 +1,7 @@
 use hermes_relay_core::text;
 use hermes_relay_store::Session;
 
+use super::hosts::access_of;
 use crate::ages;
 use crate::context::Context;
 use crate::failure::Result;
@@ -11,6 +12,7 @@ pub(super) const NOTHING_PAIRED: &str =
 
 pub(super) fn run(context: &Context, reveal_tokens: bool) -> Result {
     let (terminal, sessions) = (context.terminal, context.app.store().sessions()?);
+    let access: Vec<_> = sessions.iter().map(|session| access_of(context, &session.url).title()).collect();
     if context.options.json {
         let by_url =
             sessions.iter().map(|session| (session.url.as_str(), session.status_json(reveal_tokens)));
@@ -19,8 +21,8 @@ pub(super) fn run(context: &Context, reveal_tokens: bool) -> Result {
     if sessions.is_empty() {
         return terminal.print(NOTHING_PAIRED);
     }
-    let blocks = sessions.iter().map(|session| {
-        let rows = rows(context, session, reveal_tokens)
+    let blocks = sessions.iter().zip(access).map(|(session, access)| {
+        let rows = rows(session, access, reveal_tokens)
             .map(|(label, value)| format!("  {label:<8} {}\n", text::line(&value)));
         terminal.out.paint(Style::Strong, &text::line(session.url.as_str()))
             + "\n"
@@ -29,11 +31,7 @@ pub(super) fn run(context: &Context, reveal_tokens: bool) -> Result {
     terminal.print(&blocks.collect::<Vec<_>>().join("\n"))
 }
 
-fn rows(
-    context: &Context,
-    session: &Session,
-    reveal_token: bool,
-) -> impl Iterator<Item = (&'static str, String)> {
+fn rows(session: &Session, access: &str, reveal_token: bool) -> impl Iterator<Item = (&'static str, String)> {
     let grants: Vec<_> =
         session.grants.iter().map(|(name, until)| format!("{name} {}", ages::expiry(*until))).collect();
     let pin =
@@ -47,7 +45,7 @@ fn rows(
         ("route", session.endpoint_role.clone()),
         ("grants", Some(grants.join(", ")).filter(|grants| !grants.is_empty())),
         ("pin", session.url.is_tls().then(|| pin.unwrap_or("damaged; pair again".into()))),
-        ("access", Some(context.app.store().access(&session.url).access.title().into())),
+        ("access", Some(access.into())),
         ("tools", Some(consent.into())),
     ];
     rows.into_iter().filter_map(|(label, value)| Some((label, value?)))
