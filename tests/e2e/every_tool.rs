@@ -9,8 +9,10 @@ use serde_json::{Value, json};
 
 use crate::harness::{Host, Pc, Process, Signal, is_running, wait_for, wait_until};
 
+/// It is slow to give its version, so its tools are advertised after the others.
 const ADB: &str = r#"
     case "$1 $3" in
+        "version ") sleep 0.5;;
         "devices ") printf 'List of devices attached\nphone\tdevice model:Fake\n';;
         "-s pull") echo pulled > "$5";;
         *) echo "$@";;
@@ -33,6 +35,7 @@ impl Agent {
         pc.set("VISUAL", editor).pair(&host);
         pc.run(&["hosts", "access", "full-access", "--yes"]).success();
         pc.start_daemon(&host);
+        wait_until("adb's tools", || pc.wait_for_desktop(&host).contains(&"desktop_adb_shell".into()));
         Self { pc, host, called: BTreeSet::new() }
     }
 

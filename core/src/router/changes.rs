@@ -9,7 +9,7 @@ use crate::access::Access;
 use crate::audit::Entry;
 use crate::grants::{Asker, LEASE, Lease};
 use crate::policy::{Decision, Policy, Rule};
-use crate::tools::ToolError;
+use crate::tools::{Catalog, ToolError};
 use crate::work::{Approval, CallId};
 
 impl Router {
@@ -40,6 +40,15 @@ impl Router {
         let mut policy = self.own.clone();
         policy.access = access;
         self.set_policy(now, policy);
+    }
+
+    /// Changes which tools later calls can name, and tells the relay if that changes the offer.
+    pub fn set_catalog(&mut self, now: Time, catalog: Catalog) {
+        let before = self.advertised();
+        self.catalog = catalog;
+        if self.online && self.advertised() != before {
+            self.advertise(now);
+        }
     }
 
     /// While paused, the router behaves as if the host were Restricted.

@@ -95,8 +95,13 @@ pub struct Catalog(Vec<Declaration>);
 impl Catalog {
     /// Adds a tool, replacing any of the same name.
     pub fn add<T: Tool>(&mut self) {
-        self.0.retain(|tool| tool.name != T::NAME);
+        self.remove(T::NAME);
         self.0.push(Declaration { name: T::NAME, gate: T::GATE, parse: parse::<T> });
+    }
+
+    /// Takes out the tool of this name, if there is one.
+    pub fn remove(&mut self, name: &str) {
+        self.0.retain(|tool| tool.name != name);
     }
 
     /// The names of the tools that `access` does not disable.

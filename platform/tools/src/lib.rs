@@ -9,6 +9,7 @@ mod desktop;
 mod errno;
 mod files;
 mod machine;
+mod offer;
 mod pictures;
 mod programs;
 mod toolbox;

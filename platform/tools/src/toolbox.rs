@@ -2,6 +2,7 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use hermes_relay_core::tools::{Catalog, Tool, ToolError};
 use hermes_relay_core::work::{Done, Permit, Work};
@@ -9,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::machine::CachedMachine;
+use crate::offer::{self, Condition};
 use crate::turns::Turns;
 use crate::undo::{Journal, Recorder};
 use crate::{Call, Cancel, LocalMachine, desktop, files, programs};
@@ -29,6 +31,7 @@ pub struct Setup {
 #[derive(Default)]
 pub struct Toolbox {
     catalog: Catalog,
+    conditions: Vec<Condition>,
     executors: Vec<(&'static str, Executor)>,
     shortcuts: Vec<(&'static str, Shortcut)>,
     turns: Turns,
@@ -69,15 +72,37 @@ impl Toolbox {
         self.executors.push((T::NAME, Box::new(erased)));
     }
 
+    /// Starts `check`, and offers the tools that `add` adds only if it passes.
+    pub(crate) fn add_if(
+        &mut self,
+        check: impl FnOnce() -> bool + Send + 'static,
+        add: impl FnOnce(&mut Self),
+    ) {
+        let before = self.executors.len();
+        add(self);
+        let added = self.executors[before..].iter().map(|&(name, _)| name).collect();
+        self.conditions.push(Condition::start(added, check));
+    }
+
     /// Lets a tool that changes nothing answer on the event loop. `attempt` must never wait, and returns
     /// `None` to leave the call to the tool's executor.
     pub(crate) fn add_shortcut<T: Tool>(&mut self, attempt: fn(&T, &Call<'_>) -> Option<Value>) {
         self.shortcuts.push((T::NAME, Box::new(move |call| attempt(call.permit.arguments()?, call))));
     }
 
-    /// The declarations, for the core.
+    /// The declarations, for the core. It can take seconds to learn whether a program such as adb works.
     pub fn catalog(&self) -> Catalog {
-        self.catalog.clone()
+        offer::settled(&self.catalog, &self.conditions)
+    }
+
+    /// Like [`catalog`](Self::catalog), but after `patience` it leaves out the tools that are still in doubt.
+    /// `later` is then called on another thread, with the catalog that is to replace this one.
+    pub fn catalog_within(
+        &self,
+        patience: Duration,
+        later: impl FnOnce(Catalog) + Send + 'static,
+    ) -> Catalog {
+        offer::within(&self.catalog, &self.conditions, patience, later)
     }
 
     /// Does `work`, blocking for as long as it takes. An executor that panics fails only its own call.

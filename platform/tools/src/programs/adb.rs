@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
@@ -10,7 +9,6 @@ use std::{env, fs};
 use hermes_relay_core::tools::devices::{Adb, AdbDevices, AdbInstall, AdbLogcat, AdbPull, AdbPush, AdbShell};
 use hermes_relay_core::tools::{Tool, ToolError};
 use hermes_relay_core::work::Machine;
-use hermes_relay_os::process;
 use serde_json::{Value, json};
 
 use super::commands::Attended;
@@ -22,36 +20,28 @@ use super::usb::LISTING_BUDGET;
 use crate::errno::At;
 use crate::{Call, LocalMachine, Toolbox, files};
 
-/// How long `adb version` may hold up the client's start.
+/// How long `adb version` may take.
 const PROBE: Duration = Duration::from_secs(3);
 
-/// Adds the tools if there is an adb that works.
+/// Adds the tools if there is an adb, to be offered if it turns out to work.
 pub(super) fn add(toolbox: &mut Toolbox, spawner: &Arc<Spawner>) {
     let configured = env::var_os("HERMES_RELAY_ADB_PATH").filter(|path| !path.is_empty());
     let found = match configured {
         Some(path) => spawner::on_path(&path).or_else(|| std::path::absolute(path).ok()),
         None => spawner::on_path("adb"),
     };
-    let Some(program) = found.filter(|program| works(program)) else { return };
+    let Some(program) = found else { return };
     let bridge = Arc::new(Bridge { program, spawner: Arc::clone(spawner) });
-    bridge.add(toolbox, |adb, AdbDevices(run), call| adb.devices(run, call));
-    bridge.add(toolbox, |adb, AdbShell(run), call| adb.plain(run, call));
-    bridge.add(toolbox, |adb, AdbPush(run), call| adb.send(run, call));
-    bridge.add(toolbox, |adb, AdbPull(run), call| adb.pull(run, call));
-    bridge.add(toolbox, |adb, AdbInstall(run), call| adb.send(run, call));
-    bridge.add(toolbox, |adb, AdbLogcat(run), call| adb.plain(run, call));
-}
-
-fn works(program: &Path) -> bool {
-    let mut version = spawner::command(program);
-    version.arg("version").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    version.spawn().is_ok_and(|mut child| {
-        if !process::wait_for_exit(child.id(), PROBE).unwrap_or(false) {
-            _ = process::signal_tree(child.id(), process::Force::Kill);
-            _ = child.kill();
-        }
-        child.wait().is_ok_and(|status| status.success())
-    })
+    let probed = Arc::clone(&bridge);
+    let works = move || probed.spawner.succeeds(probed.launch(vec!["version".into()]), PROBE);
+    toolbox.add_if(works, |toolbox| {
+        bridge.add(toolbox, |adb, AdbDevices(run), call| adb.devices(run, call));
+        bridge.add(toolbox, |adb, AdbShell(run), call| adb.plain(run, call));
+        bridge.add(toolbox, |adb, AdbPush(run), call| adb.send(run, call));
+        bridge.add(toolbox, |adb, AdbPull(run), call| adb.pull(run, call));
+        bridge.add(toolbox, |adb, AdbInstall(run), call| adb.send(run, call));
+        bridge.add(toolbox, |adb, AdbLogcat(run), call| adb.plain(run, call));
+    });
 }
 
 struct Bridge {
@@ -116,10 +106,14 @@ impl Bridge {
         if let Some(((index, _), path)) = run.local.as_ref().zip(local) {
             words[*index] = path.into();
         }
-        let program = self.program.clone().into();
-        let launch = Launch { program, arguments: Arguments::Words(words), cwd: None, env: Vec::new() };
+        let launch = self.launch(words);
         let as_job = Some(Origin::of_program("adb", &run.arguments, String::new()));
         Attended { launch, timeout: run.timeout, as_job, subject: "ADB ", budget: BUDGET }
+    }
+
+    fn launch(&self, words: Vec<OsString>) -> Launch {
+        let program = self.program.clone().into();
+        Launch { program, arguments: Arguments::Words(words), cwd: None, env: Vec::new() }
     }
 }
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::{Duration, SystemTime};
 
 use hermes_relay_core::plan::Place;
 use hermes_relay_core::secret;
@@ -15,13 +16,14 @@ use hermes_relay_os::sandbox::Sandbox;
 use serde::Serialize;
 
 use super::jobs::Jobs;
-use super::keeper::protocol::{Launch, Manner, Order, Ran, Report, Task};
+use super::keeper::protocol::{Ending, Launch, Manner, Order, Ran, Report, Task};
 use super::walls::Walls;
 use crate::errno::At;
 use crate::{Call, Setup, Toolbox};
 
 /// How many keepers may wait for an order.
 const MOST_IDLE: usize = 4;
+const DISTANT: Duration = Duration::from_hours(1);
 const NO_PANIC: &str = "nothing panics under a spawner's locks";
 
 /// A command for `program` that inherits no credential. Every child starts from one of these.
@@ -109,6 +111,18 @@ impl Spawner {
                 report => return Ok(report),
             }
         }
+    }
+
+    /// Whether a program that the client runs for itself exits with 0 in time.
+    pub(super) fn succeeds(&self, launch: Launch, timeout: Duration) -> bool {
+        let task = Task { launch, walls: None, strays: self.jobs.strays() };
+        // No call waits for it, so the time that a keeper takes to start does not count.
+        let manner = Manner::Attended { timeout, reply_by: SystemTime::now() + DISTANT, then: None };
+        self.start_keeper().is_ok_and(|mut keeper| {
+            let sent = Order { task, manner }.write(&mut keeper.orders);
+            let report = sent.and_then(|()| Report::read(&mut keeper.reports));
+            matches!(report, Ok(Report::Ran(Ran { ending: Ending::Exited(0), .. })))
+        })
     }
 
     fn await_report(&self, keeper: Keeper, call: &Call<'_>) -> Result<Report, ToolError> {

@@ -1,13 +1,16 @@
 //! USB and ADB tools, against stand-ins for `lsusb` and `adb`.
 
 use std::fs;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use hermes_relay_core::access::Preset;
 use hermes_relay_core::grants::Answer;
+use hermes_relay_core::tools::Catalog;
 use hermes_relay_tools::{Setup, Toolbox};
 use serde_json::json;
 
-use super::{allowing, install, with_environment};
+use super::{allowing, install, keeper, with_environment};
 use crate::bench::{Bench, assert_fails};
 
 const ECHO: &str = r#"printf '%s|' "$@""#;
@@ -22,7 +25,14 @@ const PULL: &str = r#"
     esac"#;
 
 fn advertised() -> Vec<&'static str> {
-    let catalog = Toolbox::standard(&Setup { jobs: "unused".into(), keeper: Vec::new() }).catalog();
+    names(&toolbox().catalog())
+}
+
+fn toolbox() -> Toolbox {
+    Toolbox::standard(&Setup { jobs: "unused".into(), keeper: keeper("unused".as_ref()) })
+}
+
+fn names(catalog: &Catalog) -> Vec<&'static str> {
     let names = catalog.advertised(Preset::FullAccess.into());
     names.into_iter().map(|name| name.trim_start_matches("desktop_")).collect()
 }
@@ -42,6 +52,21 @@ fn adb_tools_are_advertised_last_and_only_if_adb_works() {
         install(programs, "adb", "true");
         let added = advertised()[without.len()..].join(" ");
         assert_eq!(added, "adb_devices adb_shell adb_push adb_pull adb_install adb_logcat");
+    });
+}
+
+#[test]
+fn a_slow_adb_holds_up_only_its_own_tools() {
+    with_environment(&[], |programs| {
+        let without = advertised();
+        install(programs, "adb", r#"until [ -e "$HERMES_RELAY_TEST_SCRATCH/go" ]; do sleep 0.02; done"#);
+        let (sender, later) = mpsc::channel();
+
+        let first = toolbox().catalog_within(Duration::ZERO, move |catalog| sender.send(catalog).unwrap());
+        fs::write(programs.join("go"), "").unwrap();
+
+        assert_eq!(names(&first), without);
+        assert_eq!(names(&later.recv().unwrap()).len(), without.len() + 6);
     });
 }
 
