@@ -4,8 +4,9 @@ use crate::work::Machine;
 
 /// Files and folders whose contents a shell, git, ssh, the desktop or a local agent runs or obeys.
 /// They count wherever they are found, so that another user's home or a nested repository is covered.
-const RUN_LATER: [&str; 34] = [
+const RUN_LATER: [&str; 44] = [
     ".bash_aliases",
+    ".bash_completion",
     ".bash_login",
     ".bash_logout",
     ".bash_profile",
@@ -18,17 +19,26 @@ const RUN_LATER: [&str; 34] = [
     ".config/nvim",
     ".config/powershell",
     ".config/systemd",
+    ".config/tmux",
+    ".config/zsh",
     ".cshrc",
     ".git",
     ".gitconfig",
     ".hermes",
+    ".local/share/applications",
+    ".local/share/bash-completion",
     ".local/share/systemd",
+    ".oh-my-zsh",
+    ".pam_environment",
     ".profile",
     ".ssh",
     ".tcshrc",
+    ".tmux.conf",
+    ".vim",
     ".vimrc",
     ".xinitrc",
     ".xprofile",
+    ".xsession",
     ".xsessionrc",
     ".zlogin",
     ".zlogout",
@@ -41,7 +51,10 @@ const RUN_LATER: [&str; 34] = [
     "Start Menu/Programs/Startup",
 ];
 
-/// The same, for a client that runs as root.
+/// Folders in the home that login shells put on the `PATH`, once they exist. A service's own `PATH` lacks them.
+const USER_PROGRAMS: [&str; 2] = ["bin", ".local/bin"];
+
+/// What is run later, for a client that runs as root.
 const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spool/cron"];
 
 /// The places that a capability alone does not open.
@@ -64,7 +77,11 @@ impl Guard {
             machine.real_path(&path).ok().filter(|real| *real != path).into_iter().chain([path])
         };
         let dotfile_targets = RUN_LATER.iter().filter_map(|name| machine.real_path(&home.join(name)).ok());
-        let folders = program_dirs.iter().cloned().chain(SYSTEM_RUN_LATER.map(PathBuf::from));
+        let folders = program_dirs
+            .iter()
+            .cloned()
+            .chain(USER_PROGRAMS.map(|name| home.join(name)))
+            .chain(SYSTEM_RUN_LATER.map(PathBuf::from));
         Self {
             home: home.into(),
             protected: own_state.iter().cloned().flat_map(and_target).collect(),

@@ -83,11 +83,19 @@ fn writing_what_is_run_later_asks_unless_commands_are_allowed() {
     let mut world = World::serving(Preset::Standard);
     world.disk.links.insert("/home/sam/proj/rc".into(), "/home/sam/.zshrc".into());
 
-    for path in [".git/hooks/pre-commit", "~/.ssh/authorized_keys", "/usr/bin/ls", "rc"] {
+    for path in [
+        ".git/hooks/pre-commit",
+        "~/.ssh/authorized_keys",
+        "/usr/bin/ls",
+        "rc",
+        "~/bin/ls",
+        "~/.local/bin/git",
+        "~/.tmux.conf",
+    ] {
         assert_eq!(write(&mut world, path), Asks, "{path}");
     }
     assert!(world.questions.iter().all(|question| question.warning.is_some()));
-    for path in [".gitignore", "/usr/binder/notes"] {
+    for path in [".gitignore", "/usr/binder/notes", "bin/build"] {
         assert_eq!(write(&mut world, path), Runs, "{path}");
     }
 }
