@@ -11,6 +11,7 @@ use crate::connection::{Connection, ConnectionEvent, Failure, Need, SocketId, Ta
 use crate::device::Device;
 use crate::host::{Pin, Route};
 use crate::network::Whereabouts;
+use crate::receipt::Receipt;
 use crate::router::{Router, ToolEvent, Tools};
 use crate::routes::Probe;
 use crate::secret::{RefreshToken, SessionToken};
@@ -76,6 +77,9 @@ pub struct Client {
     router: Option<Router>,
     terminal: Option<Terminal>,
     carried: Carried,
+    receipt: Receipt,
+    /// It closes once it has the receipt.
+    leaving: bool,
     /// The socket that the chat and the router believe to be up.
     socket: Option<SocketId>,
     now: Time,
@@ -104,6 +108,8 @@ impl Client {
             chat: Chat::new(conversation),
             terminal: None,
             carried: Carried::default(),
+            receipt: Receipt::default(),
+            leaving: false,
             socket: None,
             now,
         }
@@ -179,12 +185,17 @@ impl Client {
 
     /// Aborts whatever is under way, tells the relay so, and closes the socket.
     /// [`ConnectionEvent::Stopped`] follows within two seconds.
+    ///
+    /// A router that has [stopped accepting](Router::set_accepting) and finished its calls first gets up to two
+    /// more, for the relay to take their results. A second call ends that wait.
     pub fn close(&mut self, now: Time) {
+        if self.leaving || !self.router.as_ref().is_some_and(Router::is_drained) {
+            self.receipt.waive();
+        }
         if let Some(router) = &mut self.router {
             router.abort_all(now);
         }
-        self.flush();
-        self.connection.close(now);
+        self.leaving = true;
         self.settle(now);
     }
 
@@ -210,6 +221,7 @@ impl Client {
             (Some(Inbound::System(message)), _) => {
                 if let System::Pong { id } = &message {
                     self.chat.handle_pong(now, id);
+                    self.receipt.handle_pong(id);
                 }
                 self.connection.handle_message(now, socket, message);
             }
@@ -290,6 +302,7 @@ impl Client {
         self.now = now;
         if let Some(router) = &mut self.router {
             router.handle_done(now, done);
+            self.receipt.owe();
         }
     }
 
@@ -297,6 +310,7 @@ impl Client {
     /// An early call does no harm.
     pub fn handle_timeout(&mut self, now: Time) {
         self.connection.handle_timeout(now);
+        self.receipt.handle_timeout(now);
         self.settle(now);
         self.chat.handle_timeout(now);
         self.terminal.iter_mut().for_each(|terminal| terminal.handle_timeout(now));
@@ -341,7 +355,11 @@ impl Client {
     pub fn poll_timeout(&self) -> Option<Instant> {
         let tools = self.router.iter().flat_map(Router::deadlines);
         let terminal = self.terminal.as_ref().and_then(Terminal::deadline);
-        let deadlines = tools.chain(terminal).chain(self.chat.deadlines()).chain(self.connection.deadline());
+        let deadlines = tools
+            .chain(terminal)
+            .chain(self.chat.deadlines())
+            .chain(self.connection.deadline())
+            .chain(self.receipt.deadline());
         // After sleep the wall clock is the nearer to a deadline, and timers do not follow it.
         deadlines.map(|deadline| self.now.monotonic + self.now.until(deadline)).min()
     }
@@ -363,6 +381,16 @@ impl Client {
         }
     }
 
+    /// Like [`flush`](Self::flush), and says whether the relay has every result. If not, a pong will tell.
+    fn flush_and_confirm(&mut self, now: Time) -> bool {
+        if self.connection.online().is_none() {
+            self.receipt.waive();
+        }
+        self.flush();
+        self.receipt.ask(now).map(|ping| self.connection.send_text(ping));
+        self.receipt.is_settled()
+    }
+
     /// Whether closing the socket would cut nothing short.
     fn is_idle(&self) -> bool {
         // A turn always has a deadline.
@@ -375,13 +403,18 @@ impl Client {
     /// Tells the chat and the router what has become of the connection.
     fn settle(&mut self, now: Time) {
         self.now = now;
-        if self.connection.should_move(now) && self.is_idle() {
-            self.flush();
+        if self.leaving {
+            if self.flush_and_confirm(now) {
+                self.leaving = false;
+                self.connection.close(now);
+            }
+        } else if self.connection.should_move(now) && self.is_idle() && self.flush_and_confirm(now) {
             self.connection.move_on(now);
         }
         let online = self.connection.online();
         if self.socket != online {
             self.socket = online;
+            self.receipt.waive();
             (self.carried.inbox, self.carried.outbox) = Default::default();
             let router = self.router.as_mut();
             if online.is_some() {

@@ -118,6 +118,7 @@ pub mod network;
 pub mod patch;
 pub mod plan;
 pub mod policy;
+mod receipt;
 pub mod router;
 pub mod routes;
 pub mod secret;

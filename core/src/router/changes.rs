@@ -51,6 +51,11 @@ impl Router {
         }
     }
 
+    /// Whether it takes no more calls, and has none left.
+    pub(crate) fn is_drained(&self) -> bool {
+        !self.accepting && self.is_idle()
+    }
+
     /// While paused, the router behaves as if the host were Restricted.
     pub fn set_paused(&mut self, now: Time, paused: bool) {
         if self.paused != paused {
