@@ -141,6 +141,19 @@ impl Store {
         Ok(requests)
     }
 
+    /// Deletes the requests of processes that crashed. They hold commands, variables and parts of files.
+    pub fn prune_grant_requests(&self) -> Result<()> {
+        for (id, path) in document::list(&self.0.bridge, "request-", ".json")? {
+            let request: Option<GrantRequest> = document::read_as(&path).ok().flatten();
+            let is_orphaned =
+                request.and_then(|request| request.owner).is_some_and(|owner| !owner.is_alive());
+            if let (true, Ok(id)) = (is_orphaned, id.parse()) {
+                self.remove_grant_request(&id)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Answers a request, and returns it. Only the first answer counts.
     pub fn resolve_grant(&self, id: &GrantId, response: &GrantResponse) -> Result<GrantRequest> {
         let _lock = self.lock()?;

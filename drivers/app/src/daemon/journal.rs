@@ -133,12 +133,13 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Shows that the daemon is alive, and once an hour drops the screenshots that have expired.
+    /// Shows that the daemon is alive, and once an hour drops expired screenshots and orphaned requests.
     pub(super) fn tick(&mut self) {
         self.write_status();
         if self.pruned.is_none_or(|at| at.elapsed().as_secs() >= 3600) {
             self.pruned = Some(Instant::now());
-            _ = self.app.store.prune_evidence().map_err(|error| self.trouble(&error.into()));
+            let pruned = self.app.store.prune_evidence().and(self.app.store.prune_grant_requests());
+            _ = pruned.map_err(|error| self.trouble(&error.into()));
         }
     }
 

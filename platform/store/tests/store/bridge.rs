@@ -72,6 +72,11 @@ fn a_request_dies_with_the_process_that_made_it() {
     crash(asker);
     assert_eq!(home.grant_requests().unwrap(), []);
     assert!(home.resolve_grant(&id, &GrantResponse::Approved).is_err());
+
+    let live = ask(&home);
+    home.prune_grant_requests().unwrap();
+    let is_left = |id: &GrantId| home.path(&format!("grant-bridge/request-{id}.json")).exists();
+    assert_eq!([is_left(&id), is_left(&live.id)], [false, true]);
 }
 
 #[test]
