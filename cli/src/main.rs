@@ -25,6 +25,7 @@ fn main() -> ExitCode {
     if words.get(1).is_some_and(|word| word == hermes_relay_app::KEEPER_ARGUMENT) {
         return hermes_relay_tools::keep();
     }
+    hermes_relay_os::console::enable_escapes();
     let (options, command) = arguments::parse(words);
     let terminal = Terminal::new(&options);
     match Context::new(options, terminal).and_then(|context| commands::run(&context, command)) {

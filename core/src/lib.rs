@@ -109,6 +109,7 @@ pub mod chat;
 mod client;
 pub mod connection;
 pub mod device;
+pub mod elevation;
 pub mod grants;
 pub mod hints;
 pub mod host;
@@ -128,6 +129,7 @@ pub mod terminal;
 pub mod text;
 mod time;
 pub mod tools;
+pub mod windows;
 mod wire;
 pub mod work;
 

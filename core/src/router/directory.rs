@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use crate::plan::{Effect, Plan};
 use crate::tools::ToolError;
+use crate::windows::paths;
 
 /// Where a call's relative paths start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,8 +30,17 @@ impl Directory {
                     )));
                 }
             };
+            let trusted = [home, self.known().unwrap_or(home)].map(Path::to_string_lossy);
+            paths::enforce(&named, |named| paths::check_named(named, &[&trusted[0], &trusted[1]]))?;
             place.named = named.components().collect();
         }
         Ok(())
+    }
+
+    fn known(&self) -> Option<&Path> {
+        match self {
+            Self::Known(directory) => Some(directory),
+            Self::Ambiguous => None,
+        }
     }
 }

@@ -8,7 +8,7 @@ pub mod control;
 mod lending;
 mod warm;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ use crate::hints::{Hint, Hints};
 use crate::policy::Rule;
 use crate::router::{Activity, Directory, Router, ToolEvent};
 use crate::routes::Via;
-use crate::{Client, Event, Time};
+use crate::{Client, Event, Time, elevation};
 
 /// How long a successor holds calls off for its predecessor's lenders, some of which may have exited.
 const REJOIN: Duration = Duration::from_secs(3);
@@ -76,6 +76,8 @@ pub struct Service {
     /// its conversation has yet to join. They sleep when this process does, so the wall clock has no say.
     gathering: Option<Instant>,
     fronts: BTreeMap<FrontId, Front>,
+    /// The connections that may only make it do less.
+    strangers: BTreeSet<FrontId>,
     lending: Lending,
     status: Status,
     outputs: VecDeque<Output>,
@@ -117,6 +119,7 @@ impl Service {
             phase,
             gathering,
             fronts: BTreeMap::new(),
+            strangers: BTreeSet::new(),
             lending: Lending::default(),
             status,
             outputs: VecDeque::new(),
@@ -137,10 +140,19 @@ impl Service {
         self.fronts.values().any(|front| front.reviewer)
     }
 
+    /// The service is [elevated](crate::elevation), and this new connection is from a program that may not
+    /// approve.
+    pub fn distrust(&mut self, front: FrontId) {
+        self.strangers.insert(front);
+    }
+
     /// A front has sent a request.
     pub fn handle_request(&mut self, now: Time, client: &mut Client, front: FrontId, request: Request) {
         let had_joined = self.fronts.contains_key(&front);
         let done = match (had_joined, request) {
+            (_, request) if self.strangers.contains(&front) && !elevation::is_open_to_all(&request) => {
+                return self.outputs.push_back(Output::Notify(front, Notice::Done(false)));
+            }
             (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
                 if self.knows(&secret) =>
             {
@@ -154,7 +166,7 @@ impl Service {
             }
             (false, _) | (true, Request::Hello { .. }) => {
                 self.outputs.extend([Output::Notify(front, Notice::Done(false)), Output::Dismiss(front)]);
-                return self.handle_left(now, client, front);
+                return self.see_off(now, client, front);
             }
             (true, Request::Answer(id, answer)) => self.take_answer(now, router(client), &id, answer),
             (true, Request::EndLease(rule)) => router(client).end_lease(now, &rule),
@@ -217,6 +229,12 @@ impl Service {
 
     /// A front has hung up.
     pub fn handle_left(&mut self, now: Time, client: &mut Client, front: FrontId) {
+        self.strangers.remove(&front);
+        self.see_off(now, client, front);
+    }
+
+    /// A dismissed front's later requests can still be on their way, so it stays a stranger until it hangs up.
+    fn see_off(&mut self, now: Time, client: &mut Client, front: FrontId) {
         // Its turn has died with it, so the next chat must not be shown that turn's questions.
         let was_in_turn =
             self.fronts.get(&front).is_some_and(|it| matches!(it.loan, Some(Loan::Directory(_))));

@@ -6,6 +6,7 @@ use super::{CallId, Done, Existing, Fingerprint, Machine, Preview, Step, undo};
 use crate::plan::{Change, Command, Effect, Place, Plan};
 use crate::policy::{Decision, Policy};
 use crate::tools::ToolError;
+use crate::windows::paths;
 use crate::{limits, patch};
 
 /// Comparing larger files line by line can outlast the call, so their new content is shown whole.
@@ -43,6 +44,7 @@ pub(crate) fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) ->
             signal.processes = machine.processes(&signal.selector)?;
         } else if let Some(place) = effect.place_mut() {
             place.path = machine.real_path(&place.named)?;
+            paths::enforce(&place.path, paths::check_real)?;
         }
     }
     for effect in &mut plan.effects {

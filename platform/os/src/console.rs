@@ -16,6 +16,11 @@ pub enum Input {
     Interrupted,
 }
 
+/// Makes the terminal obey escape sequences, which a Windows console does only when asked.
+pub fn enable_escapes() {
+    sys::console::enable_escapes();
+}
+
 /// The columns of the terminal on standard output, else of the one on standard error.
 pub fn width() -> Option<usize> {
     sys::console::width()

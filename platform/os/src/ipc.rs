@@ -7,6 +7,8 @@ use std::net::Shutdown;
 use std::path::Path;
 use std::time::Duration;
 
+use hermes_relay_core::elevation::Peer;
+
 use crate::sys;
 
 /// Accepts connections from this user's processes.
@@ -40,12 +42,18 @@ impl Stream {
         sys::ipc::connect(address).map(Self)
     }
 
+    /// The process that made this accepted connection, on a system where a user's processes differ in rights.
+    pub fn caller(&self) -> Option<Peer> {
+        sys::ipc::caller(&self.0)
+    }
+
     /// A second handle to the same connection.
     pub fn try_clone(&self) -> io::Result<Self> {
         self.0.try_clone().map(Self)
     }
 
     /// Ends one or both directions for every handle, and wakes the threads that are blocked on them.
+    /// Windows can only end both.
     pub fn shutdown(&self, how: Shutdown) -> io::Result<()> {
         self.0.shutdown(how)
     }

@@ -6,6 +6,7 @@
 pub mod autostart;
 pub mod clipboard;
 pub mod console;
+pub mod elevation;
 pub mod fs;
 pub mod identity;
 pub mod interrupt;
@@ -23,9 +24,15 @@ pub mod signals;
 pub mod terminal_window;
 pub mod watch;
 
+mod portable;
+
 #[cfg(unix)]
 #[path = "unix/mod.rs"]
 mod sys;
 
-#[cfg(not(unix))]
+#[cfg(windows)]
+#[path = "windows/mod.rs"]
+mod sys;
+
+#[cfg(not(any(target_os = "linux", target_os = "macos", windows)))]
 compile_error!("hermes-relay has no backend for this operating system");

@@ -20,7 +20,7 @@ pub struct LocalMachine;
 
 impl Machine for LocalMachine {
     fn real_path(&self, path: &Path) -> Result<PathBuf, ToolError> {
-        match path.canonicalize() {
+        match fs::real_path(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => resolve_missing(path, &mut 0),
             result => result,
         }
@@ -67,13 +67,17 @@ fn resolve_missing(path: &Path, links: &mut usize) -> io::Result<PathBuf> {
             continue;
         }
         real.push(part);
+        // Without its root, a drive stands for a directory on it.
+        if matches!(part, Component::Prefix(_)) {
+            continue;
+        }
         match Status::at(&real) {
             Ok(Status { kind: Kind::Link, .. }) if *links < LINKS => {
                 *links += 1;
                 real = resolve_missing(&real.with_file_name(real.read_link()?), links)?;
             }
             // This spells the name as the disk does, or reports that the links go round.
-            Ok(_) => real = real.canonicalize()?,
+            Ok(_) => real = fs::real_path(&real)?,
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => return Err(error),
         }

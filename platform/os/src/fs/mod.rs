@@ -6,12 +6,18 @@ mod replace;
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use dir::{Dir, FileId, Kind, Status, open_real};
 pub use replace::{Mode, Replacement, write, write_private, write_private_unsynced};
 
 use crate::sys;
+
+/// Where `path` leads, spelt as the disk spells it. Use it for [`Path::canonicalize`], whose answer on Windows
+/// has a prefix that the policy and most programs do not know.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    sys::fs::real_path(path)
+}
 
 /// Creates `path` and its missing parents so that only this user can enter them. Those that exist stay as
 /// they are.

@@ -3,7 +3,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use super::Dir;
+use super::{Dir, real_path};
 use crate::sys;
 
 /// How much of a name its temporary file repeats. With the suffix, that is within every file system's limit.
@@ -105,9 +105,9 @@ fn stage(
     mode: Mode,
     commit: impl FnOnce(Replacement<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let path = real_path(path).or_else(|_| std::path::absolute(path))?;
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::IsADirectory)?;
-    let dir = Dir::open(&parent.canonicalize()?)?;
+    let dir = Dir::open(&real_path(parent)?)?;
     let new = Replacement::begin(&dir, name, mode)?;
     new.file().write_all(content)?;
     commit(new)
@@ -118,9 +118,9 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::fs::Status;
 
     #[test]
+    #[cfg(unix)]
     fn a_private_write_tightens_the_mode_and_goes_through_a_link() {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
@@ -130,7 +130,7 @@ mod tests {
         write_private(&root.join("link"), b"new").unwrap();
 
         assert_eq!(fs::read(root.join("real")).unwrap(), b"new");
-        assert_eq!(Status::at(&root.join("real")).unwrap().permissions, 0o600);
+        assert_eq!(crate::fs::Status::at(&root.join("real")).unwrap().permissions, 0o600);
     }
 
     #[test]

@@ -60,6 +60,7 @@ pub fn detach(command: &mut Command) -> &mut Command {
 }
 
 /// Gives `shell`, a command for [`SHELL`], the arguments that make it run `line` in the user's environment.
-pub fn pass_command_line(shell: &mut Command, line: &str) {
-    sys::process::pass_command_line(shell, line);
+/// It fails for a line that the shell would run only a part of.
+pub fn pass_command_line(shell: &mut Command, line: &str) -> io::Result<()> {
+    sys::process::pass_command_line(shell, line)
 }

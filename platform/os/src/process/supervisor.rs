@@ -49,6 +49,11 @@ pub enum Exit {
 }
 
 impl Supervisor {
+    /// Readies `command`, which starts a program that will [take over](Self::take_over).
+    pub fn prepare(command: &mut Command) {
+        sys::supervisor::Supervisor::prepare(command);
+    }
+
     /// Takes over this process.
     pub fn take_over() -> io::Result<Self> {
         sys::supervisor::Supervisor::take_over().map(Self)

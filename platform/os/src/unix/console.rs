@@ -6,6 +6,8 @@ use super::interrupt::Interrupt;
 use super::keyboard;
 use crate::console::Input;
 
+pub(crate) fn enable_escapes() {}
+
 pub(crate) fn width() -> Option<usize> {
     let size = tcgetwinsize(stdout()).or_else(|_| tcgetwinsize(stderr())).ok()?;
     (size.ws_col > 0).then_some(size.ws_col.into())

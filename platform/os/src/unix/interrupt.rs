@@ -35,3 +35,28 @@ impl Interrupt {
         Ok(sources[0].revents().is_empty())
     }
 }
+
+/// Wakes one waiter, once for any number of rings.
+#[cfg(target_os = "macos")]
+#[derive(Debug)]
+pub(crate) struct Bell(PipeReader, PipeWriter);
+
+#[cfg(target_os = "macos")]
+impl Bell {
+    pub(crate) fn new() -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&writer, true)?;
+        Ok(Self(reader, writer))
+    }
+
+    /// A pipe that is too full for another byte has been rung already.
+    pub(crate) fn ring(&self) {
+        _ = (&self.1).write(&[1]);
+    }
+
+    /// False if `interrupt` is raised, even when the bell has rung too.
+    pub(crate) fn wait(&self, interrupt: &Interrupt) -> io::Result<bool> {
+        Ok(interrupt.until_readable(&self.0)?
+            && retry_on_intr(|| rustix::io::read(&self.0, &mut [0; 4096]))? > 0)
+    }
+}

@@ -7,6 +7,8 @@ use std::sync::Once;
 
 pub(crate) use std::os::unix::net::UnixStream as Stream;
 
+use hermes_relay_core::elevation::Peer;
+
 use super::interrupt::Interrupt;
 
 #[derive(Debug)]
@@ -63,6 +65,10 @@ pub(crate) fn connect(address: &Path) -> io::Result<Stream> {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "the socket belongs to another user"));
     }
     Ok(stream)
+}
+
+pub(crate) fn caller(_: &Stream) -> Option<Peer> {
+    None
 }
 
 /// `sun_path` holds about 100 bytes, so a deeper socket is reached through a brief link to its directory.

@@ -10,8 +10,9 @@ use crate::process::Force;
 
 pub(crate) const SHELL: &str = "bash";
 
-pub(crate) fn pass_command_line(shell: &mut Command, line: &str) {
+pub(crate) fn pass_command_line(shell: &mut Command, line: &str) -> io::Result<()> {
     shell.args(["-lc", "--", line]);
+    Ok(())
 }
 
 pub(crate) fn send(pid: u32, force: Force) -> io::Result<()> {

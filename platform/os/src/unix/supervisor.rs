@@ -1,4 +1,4 @@
-//! A child subreaper that waits on its children, their pipes and its own input in one `poll`.
+//! A session leader that waits on its children, their pipes and its own input in one `poll`.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, OwnedFd};
@@ -9,12 +9,11 @@ use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{
-    Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process_group, set_child_subreaper, setsid, wait,
-};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process_group, setsid, wait};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use signal_hook::low_level::{pipe, signal_name};
 
+use super::kernel::orphans;
 use crate::process::{Event, Exit, Force, Stream, signal_tree};
 
 /// The most that a pipe holds unless root enlarges it. Pages that no read fills cost nothing.
@@ -38,9 +37,11 @@ enum Leader {
 }
 
 impl Supervisor {
+    pub(crate) fn prepare(_: &mut Command) {}
+
     pub(crate) fn take_over() -> io::Result<Self> {
         setsid()?;
-        set_child_subreaper(Some(getpid()))?;
+        orphans::adopt()?;
         let (signals, wake) = UnixStream::pair()?;
         // Caught and not ignored, because a command would inherit the ignoring.
         for signal in [SIGCHLD, SIGHUP, SIGINT, SIGTERM] {
@@ -66,7 +67,11 @@ impl Supervisor {
             return Ok(Event::Exited(exit));
         }
         let first_output = 1 + usize::from(self.hears_input);
-        match self.first_ready(until)? {
+        let recheck = matches!(self.leader, Leader::None).then(orphans::recheck).flatten();
+        let recheck =
+            recheck.map(|wait| Instant::now() + wait).filter(|&at| until.is_none_or(|until| at < until));
+        match self.first_ready(recheck.or(until))? {
+            None if recheck.is_some() => Ok(Event::Changed),
             None => Ok(Event::Elapsed),
             Some(0) => {
                 _ = self.signals.read(&mut self.buffer)?;
@@ -102,7 +107,7 @@ impl Supervisor {
                     self.leader = Leader::Unreported(exit_of(status));
                 }
                 (Ok(Some(_)), _) => {}
-                (rest, _) => return rest.is_ok(),
+                (rest, _) => return rest.is_ok() || orphans::recheck().is_some(),
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use hermes_relay_core::windows::command_line;
 use windows_registry::CURRENT_USER;
 
 const RUN: &str = r"Software\Microsoft\Windows\CurrentVersion\Run";
@@ -12,8 +13,7 @@ const APPROVED: &str = r"Software\Microsoft\Windows\CurrentVersion\Explorer\Star
 const NOT_FOUND: i32 = 0x8007_0002_u32.cast_signed();
 
 pub(crate) fn register(_: &Path, name: &str, words: &[&str]) -> io::Result<()> {
-    let line = words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ");
-    CURRENT_USER.create(RUN)?.set_string(name, line)?;
+    CURRENT_USER.create(RUN)?.set_string(name, command_line(words))?;
     _ = remove(APPROVED, name);
     Ok(())
 }
@@ -35,18 +35,4 @@ fn remove(key: &str, name: &str) -> io::Result<()> {
 fn plain(error: impl Into<io::Error>) -> io::Error {
     let error = error.into();
     if error.raw_os_error() == Some(NOT_FOUND) { ErrorKind::NotFound.into() } else { error }
-}
-
-/// As `CommandLineToArgvW` reads it: backslashes count double only before a quote.
-fn quoted(word: &str) -> String {
-    let doubled = |part: &str| format!("{part}{}", &part[part.trim_end_matches('\\').len()..]);
-    format!("\"{}\"", word.split('"').map(doubled).collect::<Vec<_>>().join("\\\""))
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn quotes_and_the_backslashes_before_them_are_escaped() {
-        assert_eq!(super::quoted(r#"C:\a b\"c"\"#), r#""C:\a b\\\"c\"\\""#);
-    }
 }

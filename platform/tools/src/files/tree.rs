@@ -50,7 +50,7 @@ pub(super) fn list(
     while let Some((listed, name, depth)) = pending.pop() {
         let (mut path, mut status) = (listed.clone(), Status::at(&listed).at("open", &listed)?);
         if status.kind == Kind::Link && follow_links && depth > 0 {
-            path = listed.canonicalize().at("follow", &listed)?;
+            path = hermes_relay_os::fs::real_path(&listed).at("follow", &listed)?;
             status = Status::at(&path).at("open", &path)?;
         }
         let content = match status.kind {

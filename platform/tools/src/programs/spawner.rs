@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 use hermes_relay_core::plan::Place;
 use hermes_relay_core::secret;
 use hermes_relay_core::tools::{Tool, ToolError};
-use hermes_relay_os::process::{self, Force};
+use hermes_relay_os::process::{self, Force, Supervisor};
 use hermes_relay_os::sandbox::Sandbox;
 use serde::Serialize;
 
@@ -157,6 +157,7 @@ impl Spawner {
         let start = || -> io::Result<Keeper> {
             let mut keeper = command(program);
             keeper.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            Supervisor::prepare(&mut keeper);
             let mut child = keeper.spawn()?;
             let (orders, reports) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
             let pid = child.id();

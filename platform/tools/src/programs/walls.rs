@@ -62,7 +62,9 @@ impl Walls {
             for (paths, access) in given {
                 paths.iter().try_for_each(|path| sandbox.allow(path.as_ref(), access))?;
             }
-            script.iter().try_for_each(|script| sandbox.allow(&script.canonicalize()?, Access::Read))?;
+            script.iter().try_for_each(|script| {
+                sandbox.allow(&hermes_relay_os::fs::real_path(script)?, Access::Read)
+            })?;
             sandbox.confine(command)?;
             Ok(sandbox)
         };

@@ -12,6 +12,7 @@ cfg_select! {
         pub(crate) use linux::{Sandbox, is_available, usb_devices};
     }
     _ => {
+        #[path = "../../portable/no_sandbox.rs"]
         mod absent;
         pub(crate) use absent::{Sandbox, is_available, usb_devices};
     }

@@ -128,7 +128,8 @@ impl<'a> Running<'a> {
         let mut script = None;
         match &launch.arguments {
             Arguments::Words(words) => _ = command.args(words),
-            Arguments::CommandLine(line) => process::pass_command_line(&mut command, line),
+            Arguments::CommandLine(line) => process::pass_command_line(&mut command, line)
+                .map_err(|error| spawn_failure(&error, launch))?,
             Arguments::Script(text) => {
                 script =
                     Some(powershell::pass_script(&mut command, text).at("write", &std::env::temp_dir())?);

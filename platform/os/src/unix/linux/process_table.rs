@@ -13,9 +13,9 @@ use rustix::param::{clock_ticks_per_second, page_size};
 use rustix::process::{PidfdFlags, pidfd_open, pidfd_send_signal};
 use rustix::time::{ClockId, clock_gettime};
 
-use super::identity::name_of;
-use super::process::{signal_for, single, target};
 use crate::process::{Description, Entry, Force, Identity};
+use crate::sys::identity::name_of;
+use crate::sys::process::{signal_for, single, target};
 
 /// `PF_KTHREAD` among a process's flags.
 const KERNEL_THREAD: u64 = 0x0020_0000;

@@ -1,0 +1,8 @@
+//! What only Linux does this way.
+
+pub(crate) mod cached;
+pub(crate) mod file_events;
+pub(crate) mod network;
+pub(super) mod orphans;
+pub(crate) mod ports;
+pub(crate) mod process_table;

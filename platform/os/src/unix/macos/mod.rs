@@ -1,0 +1,8 @@
+//! What only macOS does this way.
+
+pub(crate) mod network;
+pub(super) mod orphans;
+pub(crate) mod ports;
+pub(crate) mod process_table;
+
+pub(crate) use crate::portable::{file_events, no_cache as cached};

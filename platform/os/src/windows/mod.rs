@@ -1,0 +1,26 @@
+//! The backend for Windows 10 and later.
+
+#![allow(unsafe_code, reason = "every call to the system is foreign")]
+
+pub(crate) mod clipboard;
+pub(crate) mod console;
+pub(crate) mod elevation;
+pub(crate) mod fs;
+mod handle;
+pub(crate) mod identity;
+pub(crate) mod interrupt;
+pub(crate) mod ipc;
+mod job;
+pub(crate) mod keyboard;
+pub(crate) mod network;
+pub(crate) mod notification;
+pub(crate) mod ports;
+pub(crate) mod process;
+pub(crate) mod process_table;
+pub(crate) mod raw;
+pub(crate) mod screen;
+mod security;
+pub(crate) mod signals;
+pub(crate) mod supervisor;
+
+pub(crate) use crate::portable::{file_events, no_cache as cached, no_sandbox as sandbox};
