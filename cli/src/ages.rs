@@ -1,6 +1,6 @@
-//! Times as people read them: `12s`, `5m`, `2h`, `29d`.
+//! Times as people read and write them: `12s`, `5m`, `2h`, `29d`.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub(crate) fn now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
@@ -26,4 +26,13 @@ pub(crate) fn span(seconds: f64) -> String {
         seconds @ ..86_400 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
+}
+
+/// Seconds, or a whole number with a unit.
+pub(crate) fn parse(text: &str) -> Result<Duration, &'static str> {
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
+    let scaled = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
+    let (count, seconds) = scaled.unwrap_or((text, 1));
+    let count: u32 = count.parse().map_err(|_| "give whole seconds, or a span such as 12h or 7d")?;
+    Ok(Duration::from_secs(seconds) * count)
 }

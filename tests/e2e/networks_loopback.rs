@@ -105,6 +105,7 @@ fn a_stranger_at_the_same_address_on_another_network_gets_no_token() {
     waits_on("02:00:00:00:00:02");
     laptop.run(&pc, &["hello"]).exits(1).says("not confirmed").says("hosts trust-network");
     laptop.run(&pc, &["hosts", "test"]).exits(1);
+    laptop.run(&pc, &["devices"]).exits(1).says("not confirmed");
     Pty::spawn(&laptop.command(&pc, &["hello"])).expect("Type yes").send("no\r").exits(1);
     assert_eq!(at_cafe.heard(), "");
 

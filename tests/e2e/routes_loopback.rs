@@ -64,6 +64,7 @@ fn an_invite_with_only_dashboard_routes_says_what_to_ask_for() {
         json!({"hermes": 3, "relay": {"url": url, "code": "ABC123"}, "endpoints": [direct("https", 0, url)]});
 
     Pc::new().run(&["pair", &invite.to_string()]).exits(1).says("--legacy-direct-relay");
+    Pc::new().run(&["pair", "ABC123", "--remote", url]).exits(1).says("--legacy-direct-relay");
 }
 
 #[test]
@@ -159,6 +160,16 @@ fn a_crash_between_the_two_writes_of_a_renewal_costs_only_another() {
 }
 
 #[test]
+fn an_http_command_renews_the_pairing_too() {
+    let (host, pc) = (host(), Pc::new());
+    pc.pair(&host);
+
+    assert!(host.relay().expire(&pc.token(&host)));
+
+    pc.run(&["devices"]).success().prints("this device");
+}
+
+#[test]
 fn a_daemon_outlives_its_session() {
     let host = host();
     let pc = Pc::paired(&host, "full-access");
@@ -171,6 +182,31 @@ fn a_daemon_outlives_its_session() {
 
     pc.wait_for_desktop(&host);
     pc.result(&host, "desktop_terminal", json!({"command": "true"}));
+}
+
+#[test]
+fn a_pairing_with_a_lifetime_is_never_renewed() {
+    let (host, pc) = (host(), Pc::new());
+    let pair = |ttl| pc.run(&["pair", &host.new_code(), "--remote", host.url(), "--ttl", ttl]);
+    let ends_for_good = || {
+        // This login is offered the refresh token again.
+        pc.run(&["hello"]).success();
+        assert!(host.relay().expire(&pc.token(&host)));
+        pc.run(&["hello"]).exits(1).says("expired");
+    };
+
+    pair("0").exits(2);
+    pair("7d").success().prints("Expires in 7d");
+    let relays = host.http("GET", "/sessions", "").1["sessions"][0]["expires_at"].take();
+    assert_eq!(record(&pc)["ttl_expires_at"], relays);
+    ends_for_good();
+
+    pair("90d").success().prints("Expires in 29d").says("hermes pair --ttl");
+    ends_for_good();
+
+    pc.pair(&host);
+    assert!(host.relay().expire(&pc.token(&host)));
+    pc.run(&["hello"]).success();
 }
 
 #[test]

@@ -56,6 +56,15 @@ fn it_goes_before_a_plain_route_unless_the_user_prefers_direct() {
 }
 
 #[test]
+fn a_lifetime_that_the_relay_could_not_be_told_is_not_claimed() {
+    let ((host, link), pc) = (secure_host("127.0.0.1"), Pc::new());
+
+    pc.run(&["pair", &invite(&host, &[link.candidate(0)]), "--ttl", "1d"]).exits(1).says("devices extend");
+
+    pc.run(&["hello"]).success();
+}
+
+#[test]
 fn a_changed_key_gets_no_credential_until_it_is_repinned() {
     let ((host, mut link), pc) = (secure_host("127.0.0.1"), Pc::new());
     pc.run(&["pair", &invite(&host, &[link.candidate(0)])]).success();

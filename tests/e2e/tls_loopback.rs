@@ -37,6 +37,7 @@ fn another_key_gets_no_credential_until_the_user_pairs_again() {
 
     pc.run(&["hello"]).exits(1).says("key has changed").says("No credential was sent");
     pc.run(&["daemon", "start"]).exits(1).says("key has changed");
+    pc.run(&["devices"]).exits(1).says("key has changed").says(&certs.pin);
 
     assert_eq!(host.relay().counters().connections, connections);
     assert_eq!(pc.read(&path), pinned_elsewhere);

@@ -40,7 +40,7 @@ enum Action {
         #[arg(value_parser = prefix)]
         prefix: String,
         /// How long from now: seconds, or a number with s, m, h, d or w. 0 is for ever
-        #[arg(long, default_value = "1d", value_parser = ttl)]
+        #[arg(long, default_value = "1d", value_parser = ages::parse)]
         ttl: Duration,
     },
 }
@@ -161,12 +161,4 @@ fn prefix(text: &str) -> std::result::Result<String, &'static str> {
     let is_valid =
         !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
     is_valid.then(|| text.into()).ok_or("give the start of a token, such as 79d2cf41")
-}
-
-fn ttl(text: &str) -> std::result::Result<Duration, &'static str> {
-    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
-    let scaled = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
-    let (count, seconds) = scaled.unwrap_or((text, 1));
-    let count: u32 = count.parse().map_err(|_| "give whole seconds, or a span such as 12h or 7d")?;
-    Ok(Duration::from_secs(seconds) * count)
 }

@@ -37,7 +37,12 @@ pub fn from_candidates<'a>(
 
 /// Whether a stored candidate leads through the Dashboard.
 pub(crate) fn is_dashboard(candidate: &Value) -> bool {
-    relay_url(candidate).map_or(candidate["dashboard"].is_object(), |url| url.join("").ends_with(DASHBOARD))
+    relay_url(candidate).map_or(candidate["dashboard"].is_object(), |url| needs_dashboard(&url))
+}
+
+/// Whether `url` leads through the Dashboard, where this client cannot sign in.
+pub fn needs_dashboard(url: &RelayUrl) -> bool {
+    url.join("").ends_with(DASHBOARD)
 }
 
 /// An invite's candidate as the sessions file spells it, with only the fields that belong there.

@@ -5,7 +5,7 @@ mod candidate;
 mod chooser;
 
 pub use broker::{Broker, Refusal};
-pub use candidate::from_candidates;
+pub use candidate::{from_candidates, needs_dashboard};
 pub(crate) use candidate::{is_dashboard, stored_form};
 pub use chooser::{Choice, Chooser, PROBE_TIMEOUT, Probe, Progress};
 

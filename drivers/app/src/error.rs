@@ -55,6 +55,9 @@ pub enum Error {
     /// The relay answers this request only on loopback.
     #[error("the relay tells this only to its own host")]
     HostOnly,
+    /// This address leads through the Dashboard.
+    #[error("{0} is a Dashboard route, which needs a Dashboard sign-in that this client cannot make")]
+    Dashboard(Box<RelayUrl>),
     /// Pairing with this host failed.
     #[error("{0}: {1}")]
     Pair(Box<RelayUrl>, Failure),
@@ -137,6 +140,7 @@ impl Error {
             Self::Refused { status: 404 | 405, .. } => {
                 "The relay may be too old for this. Its version is in: hermes-relay status".into()
             }
+            Self::Dashboard(_) => "Ask the host for a direct route: hermes pair --legacy-direct-relay".into(),
             Self::Pin(url, _) => format!("To record it anew, {}", pair(url.as_str())),
             Self::Connect(url, Failure::Rejected(_)) => {
                 format!("The token has expired or was revoked. To pair again, {}", pair(url.as_str()))

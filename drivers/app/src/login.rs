@@ -7,7 +7,7 @@ use hermes_relay_core::connection::{ConnectionEvent, Session, Target};
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::invite::Invite;
 use hermes_relay_core::network::Whereabouts;
-use hermes_relay_core::routes::{Probe, Route, Via};
+use hermes_relay_core::routes::{Probe, Route, Via, needs_dashboard};
 use hermes_relay_core::secret::{Credential, SessionToken};
 use hermes_relay_core::{Config, Event};
 use hermes_relay_os::network;
@@ -94,6 +94,9 @@ impl App {
     /// Trades a code, or a token from elsewhere, for a stored pairing. It replaces the host's old one and
     /// its pin, but only once the relay has accepted the credential.
     pub fn pair(&self, url: &RelayUrl, credential: Credential) -> Result<hermes_relay_store::Session> {
+        if needs_dashboard(url) {
+            return Err(Error::Dashboard(url.clone().into()));
+        }
         // Nothing but its pin vouches for a Secure Link address, so that one is kept, with the routes around it.
         let known = self.store.session(url)?.and_then(|old| {
             let route = old.route(url).ok().filter(|route| route.via != Via::Direct)?;
