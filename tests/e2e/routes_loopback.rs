@@ -117,6 +117,9 @@ fn a_daemon_leaves_a_half_open_route_and_serves_once_the_relay_drops_the_dead_so
     assert!(pc.refusal(&host, "desktop_terminal", json!({"command": "true"})).contains("mbiguous"));
     pc.wait_for_desktop(&host);
     pc.result(&host, "desktop_terminal", json!({"command": "true"}));
+    let mut status = pc.run(&["daemon", "status", "--json"]).success().json();
+    let moved = ["url", "configured_url", "active_route"].map(|key| status[key].take());
+    assert_eq!(moved, [cables[1].url(), cables[0].url(), "lan".into()]);
 }
 
 #[test]

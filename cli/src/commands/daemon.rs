@@ -200,6 +200,7 @@ fn rows(status: &DaemonStatus, alive: bool) -> Vec<(&'static str, Option<String>
         ("state", Some(status.state.stored_name().into())),
         ("pid", Some(status.owner.pid.to_string())),
         ("relay", Some(status.url.clone())),
+        ("route", status.active_route.clone()),
         ("uptime", Some(ages::since(status.started_at))),
         ("updated", Some(format!("{} ago{stale}", ages::since(status.updated_at)))),
         ("server", status.server_version.clone()),

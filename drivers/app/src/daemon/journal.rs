@@ -87,8 +87,13 @@ impl<'a> Journal<'a> {
     pub(super) fn note(&mut self, report: Report) {
         let status = &mut self.status;
         match report {
-            Report::Connected { server_version } => {
-                let transport = if self.pairing.route.url.is_tls() { "wss" } else { "ws" };
+            Report::Connected { server_version, route } => {
+                let selected = json!({ "configured_url": status.configured_url, "url": route.url.as_str(), "role": route.role });
+                if self.pairing.routes.len() > 1 {
+                    (self.log)(LogLine::new(Level::Info, "route_selected", selected));
+                }
+                let transport = if route.url.is_tls() { "wss" } else { "ws" };
+                (status.url, status.active_route) = (route.url.to_string(), Some(route.role));
                 let fields = json!({ "server_version": server_version, "transport": transport });
                 status.server_version = server_version;
                 (status.retry_at, status.last_error) = (None, None);

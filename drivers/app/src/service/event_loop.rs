@@ -209,7 +209,8 @@ impl EventLoop {
         self.service.handle_event(now(), self.driver.client(), &event);
         match event {
             Event::Connection(ConnectionEvent::Connected(session)) => {
-                (self.report)(Report::Connected { server_version: session.server_version.clone() });
+                let (server_version, route) = (session.server_version.clone(), session.route.clone());
+                (self.report)(Report::Connected { server_version, route });
                 if let Some(error) = self.driver.take_trouble() {
                     self.trouble(error);
                 }

@@ -13,6 +13,7 @@ use event_loop::EventLoop;
 use hermes_relay_core::access::Access;
 use hermes_relay_core::connection::{Failure, Retry};
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
+use hermes_relay_core::routes::Route;
 use hermes_relay_core::service::FrontId;
 use hermes_relay_core::service::control::{Ending, Request};
 use hermes_relay_core::work::Done;
@@ -47,6 +48,7 @@ pub(crate) enum Grant {
 pub(crate) enum Report {
     Connected {
         server_version: Option<String>,
+        route: Route,
     },
     Advertised {
         tools: Vec<&'static str>,
