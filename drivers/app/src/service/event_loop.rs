@@ -30,6 +30,8 @@ use crate::{App, Error, KEEPER_ARGUMENT, Result, rules};
 
 /// How long cancelled work gets to come back before the service ends without it.
 const CLEAN_UP: Duration = Duration::from_secs(2);
+/// How long the start waits to learn whether programs such as adb work. Slower ones are advertised later.
+const CHECKS: Duration = Duration::from_millis(100);
 
 pub(super) struct EventLoop {
     app: App,
@@ -71,8 +73,10 @@ impl EventLoop {
         let keeper = vec![program.into(), KEEPER_ARGUMENT.into()];
         let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
         let toolbox = toolbox.with_undo(app.undo_journal());
+        let later = inputs.clone();
         let tools = Tools {
-            catalog: toolbox.catalog(),
+            catalog: toolbox
+                .catalog_within(CHECKS, move |catalog| _ = later.try_send(Input::Catalog(catalog))),
             policy: Policy::new(Access::RESTRICTED, Arc::new(app.guard())),
             host: terms.pairing.host.to_string(),
             home: app.home.clone(),
@@ -199,6 +203,7 @@ impl EventLoop {
             Input::Changed(Changed::Grants) => self.clerk.give(Task::CollectAnswers),
             Input::Changed(Changed::Unwatched(error)) => (self.report)(Report::Trouble(error.into())),
             Input::Answer(id, answer) => _ = self.router().handle_answer(now, &id, answer),
+            Input::Catalog(catalog) => self.router().set_catalog(now, catalog),
             Input::Trouble(error) => (self.report)(Report::Trouble(error)),
             Input::Leave => self.service.leave(now, client),
             Input::Stop => self.service.stop(now, client, Ending::Left),

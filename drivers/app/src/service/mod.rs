@@ -16,6 +16,7 @@ use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::routes::Route;
 use hermes_relay_core::service::FrontId;
 use hermes_relay_core::service::control::{Ending, Request};
+use hermes_relay_core::tools::Catalog;
 use hermes_relay_core::work::Done;
 use hermes_relay_store::{Changed, Seat};
 use smol::channel::{self, Sender};
@@ -69,6 +70,7 @@ pub(crate) enum Report {
 
 pub(crate) enum Input {
     Done(Done),
+    Catalog(Catalog),
     Joined(FrontId, Line),
     Request(FrontId, Request),
     Left(FrontId),
