@@ -23,7 +23,7 @@ pub fn is_available() -> bool {
 pub enum Access {
     /// Read and run.
     Read,
-    /// That, and create, change, move and remove.
+    /// That, and create, change, move and remove, and set permissions, owners, times and attributes.
     Write,
     /// Read, write and control the devices there.
     Operate,
@@ -45,7 +45,7 @@ impl Sandbox {
         self.0.allow(path, access)
     }
 
-    /// Makes `command` start confined, or fail to start.
+    /// Makes `command` start confined, or fail to start. It can change metadata only while this process lives.
     pub fn confine(&self, command: &mut Command) -> io::Result<()> {
         self.0.confine(command)
     }

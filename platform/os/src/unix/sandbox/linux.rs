@@ -19,6 +19,7 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities, set_no_new_p
 use tempfile::TempDir;
 
 use super::filter::{self, LocalSockets};
+use super::metadata::{self, Referral};
 use crate::sandbox::{Access, DEVICES};
 
 /// The first version that can keep signals and abstract sockets inside: Linux 6.12.
@@ -54,6 +55,8 @@ pub(crate) fn usb_devices() -> Vec<PathBuf> {
 pub(crate) struct Sandbox {
     abi: ABI,
     rules: RulesetCreated,
+    /// The real paths of what has [`Access::Write`].
+    writable: Vec<PathBuf>,
     temporary: TempDir,
 }
 
@@ -69,8 +72,9 @@ impl Sandbox {
             .permissions(Permissions::from_mode(0o700))
             .tempdir()?;
         let opened = File::open(&temporary)?;
-        let mut sandbox = Self { abi, rules: ruleset(abi).map_err(io::Error::other)?, temporary };
-        sandbox.add(opened, rights(Access::Write))?;
+        let rules = ruleset(abi).map_err(io::Error::other)?;
+        let mut sandbox = Self { abi, rules, writable: Vec::new(), temporary };
+        sandbox.give(opened.into(), Access::Write)?;
         sandbox.add(File::open("/")?, AccessFs::ReadDir.into())?;
         for name in HARMLESS_DEVICES {
             sandbox.allow(&Path::new(DEVICES).join(name), Access::Operate)?;
@@ -80,7 +84,7 @@ impl Sandbox {
 
     pub(crate) fn allow(&mut self, path: &Path, access: Access) -> io::Result<()> {
         match openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-            Ok(opened) => self.add(opened, rights(access)),
+            Ok(opened) => self.give(opened, access),
             Err(error @ (Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::NOSYS)) => Err(error.into()),
             // One dead network mount should not stop every command, and leaving it out only narrows access.
             Err(_) => Ok(()),
@@ -92,10 +96,23 @@ impl Sandbox {
         let rules = Option::<OwnedFd>::from(self.rules.try_clone()?).expect("a required ruleset exists");
         let sockets = if self.abi == OLDEST { LocalSockets::PairsOnly } else { LocalSockets::Any };
         let program = filter::program(sockets);
+        let referral = Referral::start(self.writable.clone())?;
         command.env("TMPDIR", self.temporary.path());
+        let hook = move || {
+            enter(&rules)?;
+            filter::install(&program)?;
+            referral.as_ref().map_or(Ok(()), Referral::enter)
+        };
         // SAFETY: the hook makes only system calls and allocates nothing, which is safe between fork and exec.
-        unsafe { command.pre_exec(move || enter(&rules).and_then(|()| filter::install(&program))) };
+        unsafe { command.pre_exec(hook) };
         Ok(())
+    }
+
+    fn give(&mut self, opened: OwnedFd, access: Access) -> io::Result<()> {
+        if access == Access::Write {
+            self.writable.push(metadata::handle(&opened).read_link()?);
+        }
+        self.add(opened, rights(access))
     }
 
     fn add(&mut self, opened: impl AsFd, mut rights: BitFlags<AccessFs>) -> io::Result<()> {
@@ -129,11 +146,7 @@ fn rights(access: Access) -> BitFlags<AccessFs> {
 fn enter(rules: &OwnedFd) -> io::Result<()> {
     // With this set, running a program gives root none of the dropped capabilities back.
     set_no_new_privs(true)?;
-    let mut held = capabilities(None)?;
-    for set in [&mut held.effective, &mut held.permitted, &mut held.inheritable] {
-        *set &= KEPT_CAPABILITIES;
-    }
-    set_capabilities(None, held)?;
+    drop_capabilities()?;
     // SAFETY: both calls take only integers. The first covers descriptors that whoever started the client
     // left open, to which no rule would apply.
     let failed = unsafe {
@@ -141,6 +154,14 @@ fn enter(rules: &OwnedFd) -> io::Result<()> {
             || libc::syscall(libc::SYS_landlock_restrict_self, rules.as_raw_fd(), 0) != 0
     };
     if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+pub(super) fn drop_capabilities() -> io::Result<()> {
+    let mut held = capabilities(None)?;
+    for set in [&mut held.effective, &mut held.permitted, &mut held.inheritable] {
+        *set &= KEPT_CAPABILITIES;
+    }
+    Ok(set_capabilities(None, held)?)
 }
 
 #[cfg(test)]

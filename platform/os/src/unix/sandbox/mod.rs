@@ -9,6 +9,8 @@ cfg_select! {
     ) => {
         mod filter;
         mod linux;
+        mod metadata;
+        mod request;
         pub(crate) use linux::{Sandbox, is_available, usb_devices};
     }
     _ => {

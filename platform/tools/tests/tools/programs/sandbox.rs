@@ -107,6 +107,68 @@ fn nothing_outside_the_folders_is_written_by_any_route() {
 }
 
 #[test]
+#[ignore = "needs Landlock and python3"]
+fn no_metadata_outside_the_folders_is_changed() {
+    let mut bench = Bench::new();
+    let file = bench.put(bench.home.join("file"), "mine");
+    bench.put(bench.project.with_file_name("project-two").join("file"), "mine");
+    symlink(&file, bench.path("shortcut")).unwrap();
+    let os = |call: &str| python(&format!("import os; p = '$HOME/file'; f = os.open(p, 0); os.{call}"));
+
+    assert_only_the_sandbox_stops(
+        &mut bench,
+        &[
+            "chmod 600 ~/file".into(),
+            "chmod 700 ~".into(),
+            "chmod 600 shortcut".into(),
+            "chmod 600 ../project-two/file".into(),
+            "chmod 600 /dev/fd/3 3< ~/file".into(),
+            "chown $(id -u) ~/file".into(),
+            "touch -c ~/file".into(),
+            os("chmod(p, 0o600)"),
+            os("chmod(f, 0o600)"),
+            os("chown(f, -1, -1)"),
+            os("lchown(p, -1, -1)"),
+            os("utime(f, (1, 2))"),
+            os("setxattr(p, 'user.a', b'1')"),
+            os("removexattr(f, 'user.a')"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "needs Landlock and python3"]
+fn metadata_inside_the_folders_is_changed_as_asked() {
+    let mut bench = confined();
+    bench.put(
+        "metadata.py",
+        "
+import os, tempfile
+open('f', 'w'); f = os.open('f', 0); here = os.open('.', 0); os.symlink('/', 'link')
+for name in 'f', f, os.path.abspath('f'), f'/proc/self/fd/{f}', f'/proc/self/fd/{here}/f':
+    for n in 1, 2:
+        os.chmod(name, 0o600 + n); os.utime(name, ns=(n, 10**9 + n)); os.setxattr(name, 'user.a', b'x' * n)
+        s = os.stat('f')
+        assert (s.st_mode & 0o777, s.st_atime_ns, s.st_mtime_ns) == (0o600 + n, n, 10**9 + n)
+        assert os.getxattr('f', 'user.a') == b'x' * n
+    os.chown(name, os.getuid(), -1); os.removexattr(name, 'user.a')
+    assert 'user.a' not in os.listxattr('f')
+os.utime('link', (3, 4), dir_fd=here, follow_symlinks=False); os.lchown('link', -1, -1)
+os.chmod(tempfile.mkdtemp(), 0o755); os.chmod(os.memfd_create('m'), 0o600); os.chmod(os.pipe()[0], 0o600)
+try: os.chmod('missing', 0)
+except FileNotFoundError: print(os.lstat('link').st_mtime)
+",
+    );
+    let script = format!(
+        "set -e; {} metadata.py; mkdir a; cp -a f link a; tar cf t a; rm -r a; tar xpf t; touch /dev/null f
+        stat -c '%a %Y' a/f; [ f -nt a/f ]",
+        program("python3")
+    );
+
+    assert_eq!(output(&mut bench, &script), "4.0\n602 1");
+}
+
+#[test]
 #[ignore = "needs Landlock"]
 fn the_folders_the_caches_and_the_usual_devices_can_be_used() {
     let mut bench = Bench::new();
