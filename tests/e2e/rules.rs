@@ -81,7 +81,7 @@ fn approving_always_runs_the_call_and_stores_the_narrow_rule() {
     let (host, pc) = serving("ask-every-time");
 
     let reply = asking(&pc, &host, "make test -j2", |id| {
-        pc.run(&["grants", "list"]).prints(r#"allow command "make test""#);
+        pc.run(&["grants", "list"]).prints(r#"allow command "make test", with any further arguments"#);
         pc.run(&["grants", "approve", id, "--always"])
     });
 

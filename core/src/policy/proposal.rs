@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::{Decision, Policy, Rule, Scope, Sight, Touch, Verdict};
 use crate::plan::{Command, Effect, Place, Plan};
-use crate::shell::{Reading, Word, starts_programs};
+use crate::shell::{Reading, Word, names_a_program, program_name, starts_programs};
 use crate::tools::Tool;
 use crate::tools::files::SearchFiles;
 
@@ -16,6 +16,14 @@ const LONGEST_RULE: usize = 200;
 
 /// Programs that only look, whatever their arguments.
 const LOOKERS: [&str; 9] = ["cat", "cd", "echo", "grep", "head", "ls", "pwd", "tail", "wc"];
+/// Programs that destroy or send whatever they are given. A rule takes any further arguments, so one for
+/// `rm -r build` would cover `rm -r build ~`.
+#[rustfmt::skip]
+const TAKES_TARGETS: [&str; 28] = [
+    "chgrp", "chmod", "chown", "copy", "cp", "curl", "dd", "del", "erase", "install", "kill", "killall", "ln",
+    "move", "mv", "pkill", "rd", "remove-item", "rm", "rmdir", "rsync", "scp", "shred", "tar", "taskkill", "tee",
+    "truncate", "wget",
+];
 /// Subcommands that make a wrapper of their program.
 const RUNS_ANYTHING: [&str; 5] = ["dlx", "eval", "exec", "shell", "x"];
 
@@ -98,5 +106,6 @@ fn leading_words(words: &[Word]) -> Option<Vec<String>> {
     let runs_anything = starts_programs(leading[0])
         || leading[1..].iter().any(is_open_ended)
         || matches!(leading, [program, "run"] if !matches!(*program, "cargo" | "dotnet" | "swift"));
-    (!runs_anything).then(|| leading.iter().map(|&word| word.into()).collect())
+    let is_narrow = !runs_anything && !TAKES_TARGETS.contains(&program_name(leading[0]).as_str());
+    (is_narrow && names_a_program(leading[0])).then(|| leading.iter().map(|&word| word.into()).collect())
 }

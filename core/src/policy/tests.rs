@@ -147,7 +147,7 @@ fn a_deny_rule_sees_through_quoting_paths_and_wrappers_under_full_access() {
         "env -u A B=1 git push", "sudo -u root nice -n 5 rm x", "timeout -s KILL -k 1s 5s rm x", "command rm x",
         "bash -lc 'ls; git push'", "sh -c \"env bash -c 'rm x'\"", "zsh -c 'rm x'", "eval rm x", "echo $(rm x)",
         "echo \"a `rm x`\"", "ls | xargs -0 rm", "find . -exec rm {} +", "for f in *; do rm $f; done", "r\\\nm x",
-        "env -S 'rm x'", "time rm x", "git >/dev/null push",
+        "env -S 'rm x'", "time rm x", "git >/dev/null push", "rbash -c 'rm x'", "mksh -c 'rm x'",
     ]);
     assert_each(&policy, ASK, &[
         "$X x", "$(echo rm) x", "r? x", "{rm,x}", "git $X", "git pus[h]", "git -C app push", "echo push | xargs git",
@@ -265,6 +265,8 @@ fn an_approval_offers_the_narrow_rules_that_would_have_allowed_it() {
     let never = [
         "bash x.sh", "python3.12 x.py", "/usr/bin/node x", "sudo ls", "env ls", "timeout 5 ls", "xargs ls", "npx x",
         "uv run python x.py", "docker exec x ls", "ls | sh", "find .", "rm *", "make $X", "X=1 make", "cargo publish",
+        "rm -rf build", "/bin/mv a b", "kill 12", "rbash x.sh", "pythonw x.py", "'git status'",
     ];
-    assert_eq!(never.map(command), [""; 16]);
+    assert_eq!(never.map(command), [""; 22]);
+    assert_eq!(literal_words("'git push'", "/home/sam".as_ref()), None);
 }

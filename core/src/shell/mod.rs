@@ -11,7 +11,7 @@ mod tokens;
 use std::path::Path;
 
 pub(crate) use programs::program_name;
-pub use programs::starts_programs;
+pub use programs::{names_a_program, starts_programs};
 
 use crate::plan::{Command, Shell};
 
@@ -92,7 +92,8 @@ pub fn literal_words(text: &str, home: &Path) -> Option<Vec<String>> {
         }
         _ => None,
     });
-    words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty() && reader.reading.doubt.is_none())
+    let words: Vec<String> = words.collect::<Option<_>>()?;
+    (names_a_program(words.first()?) && reader.reading.doubt.is_none()).then_some(words)
 }
 
 impl Word {

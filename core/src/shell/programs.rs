@@ -30,18 +30,17 @@ fn kind(name: &str) -> Kind {
         "cd" | "popd" | "pushd" => Kind::ChangesDirectory,
         "builtin" | "busybox" | "caffeinate" | "command" | "doas" | "env" | "exec" | "fakeroot"
         | "ionice" | "ltrace" | "nice" | "nohup" | "pkexec" | "prlimit" | "setsid" | "stdbuf" | "strace"
-        | "sudo" | "time" | "unbuffer" | "valgrind" | "xvfb-run" => Kind::Wrapper(0),
+        | "sudo" | "time" | "toybox" | "unbuffer" | "valgrind" | "xvfb-run" => Kind::Wrapper(0),
         "chrt" | "flock" | "taskset" | "timeout" => Kind::Wrapper(1),
         "xargs" => Kind::Xargs,
         "find" => Kind::Find,
-        "ash" | "bash" | "dash" | "sh" => Kind::Shell,
+        "ash" | "bash" | "dash" | "rbash" | "sh" => Kind::Shell,
         // Other shells, and programs that hand their arguments to one.
-        "at" | "batch" | "bwrap" | "call" | "chroot" | "cmd" | "csh" | "fish" | "icm" | "iex"
-        | "invoke-command" | "invoke-expression" | "ksh" | "nsenter" | "nu" | "parallel" | "powershell"
-        | "pwsh" | "runuser" | "saps" | "screen" | "script" | "sg" | "start" | "start-job"
-        | "start-process" | "su" | "systemd-run" | "tcsh" | "tmux" | "unshare" | "watch" | "wsl" | "zsh" => {
-            Kind::Opaque
-        }
+        "at" | "batch" | "elvish" | "mksh" | "xonsh" | "yash" | "bwrap" | "call" | "chroot" | "cmd"
+        | "csh" | "fish" | "icm" | "iex" | "invoke-command" | "invoke-expression" | "ksh" | "nsenter"
+        | "nu" | "parallel" | "powershell" | "pwsh" | "runuser" | "saps" | "screen" | "script" | "sg"
+        | "start" | "start-job" | "start-process" | "su" | "systemd-run" | "tcsh" | "tmux" | "unshare"
+        | "watch" | "wsl" | "zsh" => Kind::Opaque,
         // Builtins that run text, or that evaluate the subscript in a variable's name.
         "." | "alias" | "bind" | "compgen" | "complete" | "declare" | "enable" | "eval" | "fc"
         | "getopts" | "hash" | "history" | "jobs" | "let" | "local" | "mapfile" | "read" | "readarray"
@@ -50,12 +49,12 @@ fn kind(name: &str) -> Kind {
         "!" | "[[" | "]]" | "{" | "}" | "case" | "coproc" | "do" | "done" | "elif" | "else" | "esac"
         | "fi" | "for" | "function" | "if" | "in" | "select" | "then" | "until" | "while" => Kind::Opaque,
         _ => match name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.') {
-            "awk" | "bun" | "bunx" | "deno" | "emacs" | "ex" | "expect" | "gawk" | "gdb" | "ipython"
-            | "java" | "julia" | "lua" | "luajit" | "mawk" | "node" | "nodejs" | "npx" | "nvim"
-            | "osascript" | "perl" | "php" | "pipx" | "pnpx" | "py" | "pypy" | "python" | "r" | "rscript"
-            | "ruby" | "sed" | "sqlite" | "ssh" | "tclsh" | "ts-node" | "tsx" | "uvx" | "vi" | "vim" => {
-                Kind::Interpreter
-            }
+            "awk" | "bun" | "bunx" | "cscript" | "elixir" | "erl" | "groovy" | "guile" | "irb" | "jshell"
+            | "nawk" | "pythonw" | "racket" | "wscript" | "deno" | "emacs" | "ex" | "expect" | "gawk"
+            | "gdb" | "ipython" | "java" | "julia" | "lua" | "luajit" | "mawk" | "node" | "nodejs"
+            | "npx" | "nvim" | "osascript" | "perl" | "php" | "pipx" | "pnpx" | "py" | "pypy" | "python"
+            | "r" | "rscript" | "ruby" | "sed" | "sqlite" | "ssh" | "tclsh" | "ts-node" | "tsx" | "uvx"
+            | "vi" | "vim" => Kind::Interpreter,
             _ => Kind::Other,
         },
     }
@@ -66,6 +65,11 @@ pub(crate) fn program_name(program: &str) -> String {
     let name = program.rsplit(['/', '\\']).next().unwrap_or(program).to_ascii_lowercase();
     let stem = [".exe", ".cmd", ".bat"].into_iter().find_map(|extension| name.strip_suffix(extension));
     stem.unwrap_or(&name).into()
+}
+
+/// Whether a rule can start with `word`. With a blank and no folder, it is a whole command taken for one word.
+pub fn names_a_program(word: &str) -> bool {
+    !word.is_empty() && (!word.contains(char::is_whitespace) || word.contains(['/', '\\']))
 }
 
 /// Whether `program` is a shell, an interpreter or a wrapper.
