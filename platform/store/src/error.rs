@@ -28,6 +28,19 @@ pub enum Error {
         /// What is wrong with it.
         why: String,
     },
+    /// The host had folders, or rules that ask or deny, and its record is missing.
+    #[error(
+        "this host's rules and folders are gone from {}. Restore them or, to go on with none, delete {} \
+         and restart any daemon",
+        path.display(),
+        mark.display()
+    )]
+    LimitsGone {
+        /// The rules file.
+        path: PathBuf,
+        /// What remembers that it had them.
+        mark: PathBuf,
+    },
     /// There is no pairing for this URL.
     #[error("{0} is not paired; `hermes-relay hosts` lists the hosts that are")]
     NotPaired(String),

@@ -1,7 +1,11 @@
 //! `relay-client/rules.json`: each host's rules and folders.
 
+use std::collections::BTreeSet;
+use std::path::{Component, Path, PathBuf};
+
 use hermes_relay_core::host::RelayUrl;
-use hermes_relay_core::policy::{Rulebook, Scope};
+use hermes_relay_core::policy::{Rule, Rulebook, Scope, Verdict};
+use hermes_relay_core::shell::names_a_program;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -11,13 +15,16 @@ use crate::policy::names;
 use crate::{Error, Result, Store};
 
 const VERSION: u64 = 1;
+const PATH_FORM: &str = "an absolute path with no `.`, `..` or doubled separator";
+const RULE_FORM: &str = r#"a "verdict" with one of "command" (a list of single words), "read" or "write" (an absolute path with no `.`, `..` or doubled separator) and "see""#;
 
 impl Store {
     /// Changes the rules and folders of the paired host that `url` belongs to.
     pub fn change_rulebook<T>(&self, url: &RelayUrl, change: impl FnOnce(&mut Rulebook) -> T) -> Result<T> {
-        document::update(&self.lock()?, &self.0.rules, |file| {
-            let owner = self.paired(url)?.url;
-            let before = self.rulebook_in(file, &owner)?;
+        let lock = self.lock()?;
+        let owner = self.paired(url)?.url;
+        let (result, is_limited) = document::update(&lock, &self.0.rules, |file| {
+            let before = self.rulebook_in(file, &owner, self.was_limited(&owner)?)?;
             let mut rulebook = before.clone();
             let result = change(&mut rulebook);
             if rulebook != before {
@@ -27,12 +34,15 @@ impl Store {
                 let key = hosts.keys().find(|key| names(key, &owner)).cloned();
                 merge(child(hosts, key.as_deref().unwrap_or(owner.id().as_str())), fields);
             }
-            Ok(result)
-        })
+            Ok((result, has_limits(&rulebook)))
+        })?;
+        self.note_limited(&owner, is_limited).map(|()| result)
     }
 
     pub(crate) fn rulebook(&self, owner: &RelayUrl) -> Result<Rulebook> {
-        self.rulebook_in(&document::read(&self.0.rules)?, owner)
+        // The mark is made after the record, so it is read before.
+        let was_limited = self.was_limited(owner)?;
+        self.rulebook_in(&document::read(&self.0.rules)?, owner, was_limited)
     }
 
     pub(crate) fn rules_file(&self) -> Result<Object> {
@@ -42,6 +52,7 @@ impl Store {
     }
 
     pub(crate) fn remove_rulebook(&self, lock: &Lock, owner: &RelayUrl) -> Result<()> {
+        self.note_limited(owner, false)?;
         document::update(lock, &self.0.rules, |file| {
             if self.rulebooks(file)?.is_some() {
                 child(file, "hosts").retain(|url, _| !names(url, owner));
@@ -57,29 +68,69 @@ impl Store {
         section(file, "hosts", &self.0.rules)
     }
 
-    fn rulebook_in(&self, file: &Object, owner: &RelayUrl) -> Result<Rulebook> {
+    fn rulebook_in(&self, file: &Object, owner: &RelayUrl, was_limited: bool) -> Result<Rulebook> {
         let damaged = |why: &str| Error::damaged(&self.0.rules, format!("the record for {owner} {why}"));
         let records = self.rulebooks(file)?.into_iter().flatten().filter(|(url, _)| names(url, owner));
         let record = match records.map(|(_, record)| record).collect::<Vec<_>>()[..] {
+            [] if was_limited => {
+                let (path, mark) = (self.0.rules.clone(), self.limit_mark(owner));
+                return Err(Error::LimitsGone { path, mark });
+            }
             [] => return Ok(Rulebook::default()),
             [record] => record,
             _ => return Err(damaged("is there twice")),
         };
-        let rulebook = Rulebook::deserialize(record).ok().filter(|rulebook| is_whole(rulebook, record));
-        rulebook
-            .ok_or_else(|| damaged("has a rule or folder that is malformed, or a path that is not absolute"))
+        parse(record).map_err(|why| damaged(&why))
     }
 }
 
-/// A rule that is only half understood could allow more than it says, or stop less.
-fn is_whole(rulebook: &Rulebook, record: &Value) -> bool {
-    let understood: Vec<_> = rulebook.rules.iter().map(|rule| json!(rule)).collect();
-    record.is_object()
-        && record["rules"].as_array().into_iter().flatten().all(|rule| understood.contains(rule))
-        && rulebook.folders.iter().chain(&rulebook.caches).all(|folder| folder.is_absolute())
-        && rulebook.rules.iter().all(|rule| match &rule.scope {
-            Scope::Command(words) => !words.is_empty(),
-            Scope::Read(path) | Scope::Write(path) => path.is_absolute(),
-            Scope::See(_) => true,
-        })
+/// A record that is only half understood could allow more than it says, or stop less.
+fn parse(record: &Value) -> Result<Rulebook, String> {
+    let mut rulebook = Rulebook::default();
+    for (key, entries) in record.as_object().ok_or("is not an object")? {
+        let entries = || entries.as_array().ok_or(format!("has \"{key}\" that is not a list"));
+        match key.as_str() {
+            "rules" => rulebook.rules = each(entries()?, key, RULE_FORM, rule)?,
+            "folders" => rulebook.folders = each(entries()?, key, PATH_FORM, folder)?,
+            "caches" => rulebook.caches = each(entries()?, key, PATH_FORM, folder)?,
+            _ => return Err(r#"has a key other than "rules", "folders" and "caches""#.into()),
+        }
+    }
+    Ok(rulebook)
+}
+
+fn each<T: Ord>(
+    entries: &[Value],
+    key: &str,
+    form: &str,
+    read: fn(&Value) -> Option<T>,
+) -> Result<BTreeSet<T>, String> {
+    let wrong = |number: usize| format!("has a wrong entry in \"{key}\": number {number} is not {form}");
+    (1..).zip(entries).map(|(number, entry)| read(entry).ok_or_else(|| wrong(number))).collect()
+}
+
+fn rule(entry: &Value) -> Option<Rule> {
+    let rule = Rule::deserialize(entry).ok().filter(|rule| json!(rule) == *entry)?;
+    let is_usable = match &rule.scope {
+        Scope::Command(words) => names_a_program(words.first()?),
+        Scope::Read(path) | Scope::Write(path) => is_direct(path),
+        Scope::See(_) => true,
+    };
+    is_usable.then_some(rule)
+}
+
+fn folder(entry: &Value) -> Option<PathBuf> {
+    entry.as_str().map(PathBuf::from).filter(|path| is_direct(path))
+}
+
+/// Paths are compared as they are written, so `work/..` would pass for a folder that holds nothing of ours.
+fn is_direct(path: &Path) -> bool {
+    let parts = path.components();
+    path.is_absolute()
+        && parts.clone().all(|part| part != Component::ParentDir)
+        && parts.clone().collect::<PathBuf>().as_os_str() == parts.as_path().as_os_str()
+}
+
+fn has_limits(rulebook: &Rulebook) -> bool {
+    !rulebook.folders.is_empty() || rulebook.rules.iter().any(|rule| rule.verdict != Verdict::Allow)
 }

@@ -2,7 +2,7 @@ use std::sync::mpsc;
 
 use hermes_relay_core::access::{Access, Preset};
 use hermes_relay_core::policy::{Rule, Rulebook, Scope, Verdict};
-use hermes_relay_store::Changed;
+use hermes_relay_store::{Changed, Error};
 use serde_json::json;
 
 use crate::home::{HOST, Home, PATIENCE, login, url};
@@ -48,6 +48,11 @@ fn a_file_that_is_not_wholly_understood_means_restricted_and_is_kept() {
         json!({"version": 1, "hosts": {HOST: {}, HOST.to_uppercase(): {}}}).to_string(),
         record(json!([])),
         record(json!({"folders": ["relative"]})),
+        record(json!({"folder": ["/work"]})),
+        record(json!({"folders": "/work"})),
+        record(json!({"caches": ["/home/me/work/.."]})),
+        rule(json!({"verdict": "deny", "read": "/a//b"})),
+        rule(json!({"verdict": "deny", "command": ["git push"]})),
         rule(json!({"verdict": "never", "read": "/a"})),
         rule(json!({"verdict": "deny", "command": []})),
         rule(json!({"verdict": "deny", "read": "/a", "write": "/a"})),
@@ -63,9 +68,27 @@ fn a_file_that_is_not_wholly_understood_means_restricted_and_is_kept() {
 }
 
 #[test]
+fn losing_the_record_of_a_limited_host_means_restricted_until_the_user_agrees() {
+    let home = Home::paired();
+    home.set_access(&url(HOST), Preset::FullAccess.into()).unwrap();
+    home.change_rulebook(&url(HOST), no_pushing).unwrap();
+    home.write(RULES, json!({"version": 1, "host": home.json(RULES)["hosts"]}).to_string());
+    assert_eq!(home.access(&url(HOST)).access, Access::RESTRICTED);
+    let Err(Error::LimitsGone { path, mark, .. }) = home.change_rulebook(&url(HOST), no_pushing) else {
+        panic!("a change must not start afresh");
+    };
+
+    std::fs::remove_file(path).unwrap();
+    assert_eq!(home.access(&url(HOST)).access, Access::RESTRICTED);
+
+    std::fs::remove_file(mark).unwrap();
+    assert_eq!(home.access(&url(HOST)).access, Preset::FullAccess.into());
+}
+
+#[test]
 fn a_change_keeps_unknown_keys_and_is_reported_to_a_watch() {
     let home = Home::paired();
-    home.write(RULES, format!("\u{feff}{}\r\n", json!({"version": 1, "a": 1, "hosts": {HOST: {"b": 2}}})));
+    home.write(RULES, format!("\u{feff}{}\r\n", json!({"version": 1, "a": 1, "hosts": {OTHER: {"b": 2}}})));
     let (sender, changes) = mpsc::channel();
     let _watch = home.watch(move |changed| drop(sender.send(changed))).unwrap();
 
@@ -73,5 +96,5 @@ fn a_change_keeps_unknown_keys_and_is_reported_to_a_watch() {
 
     assert!(matches!(changes.recv_timeout(PATIENCE), Ok(Changed::Policy)));
     let file = home.json(RULES);
-    assert_eq!((&file["a"], &file["hosts"][HOST]["b"]), (&json!(1), &json!(2)));
+    assert_eq!((&file["a"], &file["hosts"][OTHER]["b"]), (&json!(1), &json!(2)));
 }
