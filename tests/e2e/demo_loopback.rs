@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::harness::{Pc, wait_until};
+use crate::harness::{Pc, Signal, wait_until};
 
 const PROMPT: &str = "[y]es once";
 
@@ -40,6 +40,15 @@ fn at_a_terminal_each_step_waits_for_the_user() {
 fn ctrl_c_leaves_nothing_behind() {
     let pc = Pc::new();
     pc.terminal(&["demo"]).expect(PROMPT).send("\x03").exits(130);
+    assert_no_trace(&pc);
+}
+
+#[test]
+fn an_interrupt_that_is_passed_on_to_the_child_still_exits_130() {
+    let pc = Pc::new();
+    let mut demo = pc.terminal(&["demo"]);
+    demo.expect(PROMPT).signal(Signal::INT);
+    demo.exits(130);
     assert_no_trace(&pc);
 }
 

@@ -1,15 +1,16 @@
 //! The whole product in a scratch folder: a loopback relay, a scripted agent, and the real client.
 
-use std::env;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
+use std::sync::mpsc;
+use std::{env, fs, io, thread};
 
 use hermes_relay_app::{App, Tools};
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::secret::{Credential, PairingCode};
 use hermes_relay_loopback::{Relay, Turn};
-use hermes_relay_os::{process, signals};
+use hermes_relay_os::process;
+use hermes_relay_os::signals::{self, Signal};
 use serde_json::{Value, json};
 
 use super::{audit, chat};
@@ -25,6 +26,11 @@ const PROJECT: [(&str, &str); 2] = [
 ];
 const FIX: &str = "@@ -1,3 +1,3 @@\n greet() {\n-    echo \"Helo, $1!\"\n+    echo \"Hello, $1!\"\n }\n";
 
+enum Event {
+    Signal(Signal),
+    Exit(io::Result<ExitStatus>),
+}
+
 pub(super) fn run(context: &Context, scratch: Option<PathBuf>) -> Result {
     match scratch {
         Some(scratch) => perform(context, &scratch),
@@ -34,6 +40,11 @@ pub(super) fn run(context: &Context, scratch: Option<PathBuf>) -> Result {
 
 /// Runs the demo as a child whose home is the scratch folder, so that not even a shell reads the user's.
 fn stage() -> Result {
+    // This process outlives the child, to remove the folder.
+    let (sender, events) = mpsc::channel();
+    let signalled = sender.clone();
+    signals::on_shutdown(move |signal| _ = signalled.send(Event::Signal(signal)))
+        .map_err(trying("listen for signals"))?;
     let scratch = tempfile::Builder::new()
         .prefix("hermes-relay-demo-")
         .tempdir()
@@ -51,9 +62,20 @@ fn stage() -> Result {
     }
     let mut child = demo.spawn().map_err(trying("start the demo"))?;
     let pid = child.id();
-    // This process outlives the child, to remove the folder.
-    signals::on_shutdown(move |_| _ = process::terminate(pid)).map_err(trying("listen for signals"))?;
-    match child.wait().map_err(trying("wait for the demo"))?.code() {
+    let wait = move || sender.send(Event::Exit(child.wait()));
+    thread::Builder::new().name("demo".into()).spawn(wait).map_err(trying("wait for the demo"))?;
+    let mut first_signal = None;
+    let status = loop {
+        match events.recv().expect("the child's exit is sent before its sender goes") {
+            Event::Signal(signal) => {
+                first_signal.get_or_insert(signal);
+                _ = process::terminate(pid);
+            }
+            Event::Exit(status) => break status.map_err(trying("wait for the demo"))?,
+        }
+    };
+    // Ctrl+C reaches the child too, which may hear of our request to end before it.
+    match first_signal.map(|signal| signal.exit_code().into()).or(status.code()) {
         Some(0) => Ok(()),
         code => Err(Failure::status(code.and_then(|code| code.try_into().ok()).unwrap_or(1))),
     }
