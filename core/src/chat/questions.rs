@@ -1,6 +1,6 @@
 //! The agent's questions. Up to 0.19.0 each is an event, answered by a request; later it is a request itself.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::requests::UNKNOWN_METHOD;
 use super::{Chat, ChatEvent};
@@ -73,7 +73,7 @@ pub enum Response {
     Decline,
     /// Yes, to [`Asks::Approval`].
     Approve(Scope),
-    /// One for each [`Query`], where an empty one skips it.
+    /// One [`Query::answer`] for each query, where an empty one skips it.
     Answers(Vec<String>),
     /// For [`Asks::Sudo`] and [`Asks::Secret`].
     Secret(String),
@@ -82,13 +82,15 @@ pub enum Response {
 pub(super) struct Open {
     question: AgentQuestion,
     form: Form,
+    /// The `qid` of each query of a batch. A lone clarification has none, and is answered in another shape.
+    qids: Vec<String>,
 }
 
 enum Form {
     /// With its `request_id`, which an approval lacks.
     Event(Value),
-    /// With its JSON-RPC id, and the `qid` of each query.
-    Request(Value, Vec<String>),
+    /// With its JSON-RPC id.
+    Request(Value),
 }
 
 impl Asks {
@@ -109,7 +111,7 @@ impl Asks {
         let query = |query: &Value| Query {
             question: text(&query["question"]),
             choices: query["choices"].as_array().into_iter().flatten().map(text).collect(),
-            multiple: query["multi_select"] == true,
+            multiple: query["multi_select"] == true && query["choices"].get(0).is_some(),
         };
         Some(match kind {
             "approval" => {
@@ -134,6 +136,22 @@ impl Asks {
             "secret" => Self::Secret { variable: text(&params["env_var"]), prompt: text(&params["prompt"]) },
             _ => return None,
         })
+    }
+}
+
+impl Query {
+    /// The answer that `typed` stands for: choices by their numbers, with commas between them, or else itself.
+    pub fn answer(&self, typed: &str) -> String {
+        let typed = typed.trim();
+        let choice = |number: &str| {
+            self.choices.get(number.trim().parse::<usize>().ok()?.checked_sub(1)?).map(String::as_str)
+        };
+        if !self.multiple || typed.is_empty() {
+            return choice(typed).unwrap_or(typed).into();
+        }
+        // The agent wants a JSON array, since a choice can hold a comma.
+        let chosen: Option<Vec<_>> = typed.split(',').map(choice).collect();
+        json!(chosen.unwrap_or_else(|| vec![typed])).to_string()
     }
 }
 
@@ -170,14 +188,14 @@ impl Chat {
             Some((kind, "request")) => {
                 Asks::read(kind, payload)
                     .into_iter()
-                    .for_each(|asks| self.ask(asks, Form::Event(id.clone())));
+                    .for_each(|asks| self.ask(asks, Form::Event(id.clone()), payload));
             }
             Some((_, "expire")) => {
                 self.withdraw_questions(|open| matches!(&open.form, Form::Event(own) if own == id))
             }
             Some(("request", "cancel")) => {
                 self.withdraw_questions(
-                    |open| matches!(&open.form, Form::Request(own, _) if *own == payload["id"]),
+                    |open| matches!(&open.form, Form::Request(own) if *own == payload["id"]),
                 );
             }
             _ => {}
@@ -187,11 +205,7 @@ impl Chat {
     pub(super) fn handle_server_request(&mut self, id: Value, method: &str, params: &Value) {
         let ours = params["session_id"].as_str().is_none_or(|named| named == self.live_id());
         match Asks::read(method, params).filter(|_| ours && self.settings.questions) {
-            Some(asks) => {
-                let queries = params["questions"].as_array().into_iter().flatten();
-                let qids = queries.map(|query| query["qid"].as_str().unwrap_or_default().into());
-                self.ask(asks, Form::Request(id, qids.collect()));
-            }
+            Some(asks) => self.ask(asks, Form::Request(id), params),
             None => {
                 let error = json!({ "code": UNKNOWN_METHOD, "message": "this client does not answer that" });
                 self.send(&json!({ "jsonrpc": "2.0", "id": id, "error": error }));
@@ -209,9 +223,11 @@ impl Chat {
         self.events.extend(withdrawn.map(|open| ChatEvent::Withdrawn(open.question.id)));
     }
 
-    fn ask(&mut self, asks: Asks, form: Form) {
+    fn ask(&mut self, asks: Asks, form: Form, params: &Value) {
         self.requests += 1;
-        let open = Open { question: AgentQuestion { id: AskId(self.requests), asks }, form };
+        let queries = params["questions"].as_array().into_iter().flatten();
+        let qids = queries.map(|query| query["qid"].as_str().unwrap_or_default().into()).collect();
+        let open = Open { question: AgentQuestion { id: AskId(self.requests), asks }, form, qids };
         if self.settings.questions && self.questions.len() < limits::APPROVALS {
             self.events.push_back(ChatEvent::Asked(open.question.clone()));
             self.questions.push(open);
@@ -222,7 +238,7 @@ impl Chat {
         }
     }
 
-    fn send_response(&mut self, Open { question, form }: Open, response: Response) {
+    fn send_response(&mut self, Open { question, form, qids }: Open, response: Response) {
         let (mut answers, mut secret, mut choice) = (Vec::new(), String::new(), "deny");
         match (&question.asks, response) {
             (Asks::Approval { scopes, .. }, Response::Approve(scope)) if scopes.contains(&scope) => {
@@ -235,7 +251,18 @@ impl Chat {
             }
             _ => {}
         }
+        let is_batch = !qids.is_empty() && !answers.is_empty();
+        let batch = qids.iter().cloned().zip(answers.iter().cloned().chain(std::iter::repeat(String::new())));
         match form {
+            // An answer with no `question_id` would cancel the whole batch.
+            Form::Event(id) if is_batch => {
+                for (qid, answer) in batch {
+                    self.call(
+                        "clarify.respond",
+                        json!({ "request_id": id, "question_id": qid, "answer": answer }),
+                    );
+                }
+            }
             Form::Event(id) => {
                 let (method, params) = match question.asks {
                     Asks::Approval { .. } => {
@@ -249,15 +276,12 @@ impl Chat {
                 };
                 self.call(method, params);
             }
-            Form::Request(id, qids) => {
+            Form::Request(id) => {
                 let result = match question.asks {
                     Asks::Approval { .. } => json!({ "choice": choice }),
-                    Asks::Clarify(_) if answers.is_empty() => json!({}),
-                    Asks::Clarify(_) => {
-                        let answers =
-                            answers.into_iter().map(|answer| Some(answer).filter(|text| !text.is_empty()));
-                        json!({ "answers": qids.into_iter().zip(answers.map(Value::from)).collect::<Map<_, _>>() })
-                    }
+                    Asks::Clarify(_) if is_batch => json!({ "answers": Value::from_iter(batch) }),
+                    Asks::Clarify(_) if qids.is_empty() => json!({ "answer": answers.concat() }),
+                    Asks::Clarify(_) => json!({}),
                     Asks::Sudo(_) | Asks::Secret { .. } => json!({ "value": secret }),
                 };
                 self.send(&json!({ "jsonrpc": "2.0", "id": id, "result": result }));

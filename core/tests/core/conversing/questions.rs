@@ -1,4 +1,4 @@
-use hermes_relay_core::chat::{AgentQuestion, ChatEvent, Commanded, Response, Scope};
+use hermes_relay_core::chat::{AgentQuestion, ChatEvent, Commanded, Query, Response, Scope};
 use serde_json::{Value, json};
 
 use super::Front;
@@ -54,6 +54,45 @@ fn each_question_is_answered_in_the_form_that_it_came_in() {
         assert_eq!(front.respond(response()), json!({ "jsonrpc": "2.0", "id": "srq-1", "result": result }));
         assert_eq!(front.calls("client.capabilities")[0]["params"], json!({ "server_requests": true }));
     }
+}
+
+#[test]
+fn a_lone_clarification_in_a_request_gets_a_lone_answer() {
+    for (response, answer) in [(Response::Answers(vec!["B".into()]), "B"), (Response::Decline, "")] {
+        let mut front = Front::in_turn();
+        front.requests("clarify", json!({ "question": "Which?", "choices": ["A", "B"] }));
+        assert_eq!(front.respond(response)["result"], json!({ "answer": answer }));
+    }
+}
+
+#[test]
+fn each_answer_of_a_batch_names_its_question() {
+    let batch = json!({ "request_id": "q", "questions": [{ "qid": "a" }, { "qid": "b" }] });
+    let answers = || Response::Answers(vec![String::new(), "B".into()]);
+    let mut front = Front::in_turn();
+    front.says("clarify.request", batch.clone());
+    front.respond(answers());
+    let sent: Vec<_> = front.calls("clarify.respond").iter().map(|call| call["params"].clone()).collect();
+    let one = |qid: &str, answer: &str| json!({ "request_id": "q", "question_id": qid, "answer": answer });
+    assert_eq!(sent, [one("a", ""), one("b", "B")]);
+
+    front.requests("clarify", batch.clone());
+    assert_eq!(front.respond(answers())["result"], json!({ "answers": { "a": "", "b": "B" } }));
+    front.requests("clarify", batch);
+    assert_eq!(front.respond(Response::Decline)["result"], json!({}));
+}
+
+#[test]
+fn numbers_stand_for_choices_and_several_are_a_json_array() {
+    let choices = vec!["A, a".into(), "B".into()];
+    let one = Query { question: String::new(), choices, multiple: false };
+    let several = Query { multiple: true, ..one.clone() };
+
+    assert_eq!([" 2 ", "3", "1,2", ""].map(|typed| one.answer(typed)), ["B", "3", "1,2", ""]);
+    assert_eq!(
+        ["1, 2", "2", "no, C", ""].map(|typed| several.answer(typed)),
+        [r#"["A, a","B"]"#, r#"["B"]"#, r#"["no, C"]"#, ""]
+    );
 }
 
 #[test]
