@@ -132,6 +132,8 @@ impl Terminal {
         self.tell(prompt);
         let input = console::read_line(interrupt).map_err(trying("read the terminal"))?;
         if !matches!(input, Input::Line(_)) {
+            // Half an answer would reach whatever reads next.
+            _ = console::discard_type_ahead();
             self.tell("\n");
         }
         Ok(input)

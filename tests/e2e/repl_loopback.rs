@@ -130,7 +130,23 @@ fn after_a_dropped_link_the_conversation_resumes_and_nothing_is_resubmitted() {
     user.expect("the turn was cut off").expect("You: one");
     say(&mut user, "two", "heard two.");
 
+    assert_eq!(user.text().matches("econnecting").count(), 1, "{}", user.text());
     assert_eq!(host.relay().counters().prompts, 2);
+}
+
+#[test]
+fn half_a_password_goes_nowhere_when_its_question_closes() {
+    let (host, pc) = with_agent("full-access", |turn| match turn.prompt() {
+        "sudo" => _ = turn.ask("sudo", json!({})),
+        other => turn.say(&format!("heard <{other}>")),
+    });
+    let mut user = repl(&pc);
+    user.send("sudo\r").expect("Enter declines): ").send("hunter");
+    host.relay().drop_connections();
+    user.expect("That question is closed").expect("the turn was cut off").expect("You: sudo");
+    say(&mut user, "next", "heard <next>");
+
+    assert!(!user.text().contains("hunter"));
 }
 
 #[test]

@@ -217,3 +217,20 @@ fn sessions_are_listed_and_killed_by_their_whole_name() {
 fn with_no_terminal_the_shell_points_to_chat() {
     Pc::new().run(&[]).exits(1).says("needs a terminal").says("hermes-relay chat");
 }
+
+#[test]
+fn half_an_answer_does_not_reach_the_session_when_its_request_closes() {
+    let (host, pc) = paired("ask-every-time");
+    let mut shell = open(&pc, &["--raw"]);
+    pc.wait_for_desktop(&host);
+    thread::scope(|scope| {
+        scope.spawn(|| pc.call(&host, "desktop_terminal", json!({ "command": "true" })));
+        shell.expect("Approve?").send("half").expect("half");
+        pc.run(&["grants", "reject", &pc.wait_for_request()]).success();
+        shell.expect("That request is closed");
+    });
+    wait_until("raw mode", || !shell.termios().local_modes.contains(LocalModes::ICANON));
+    shell.send("after").expect("after");
+
+    assert_eq!(session(&host).typed, "after");
+}

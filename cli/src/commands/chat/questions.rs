@@ -1,15 +1,19 @@
 //! Putting the agent's own questions to the user. Every line of the agent's is behind a bar.
 
-use std::thread;
+use std::time::Duration;
+use std::{io, thread};
 
 use hermes_relay_core::chat::{Asks, Query, Response, Scope};
 use hermes_relay_core::text;
-use hermes_relay_os::console::Input;
+use hermes_relay_os::console::{self, Input};
 use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::keyboard::{Mode, Typing};
 
 use crate::review::REACTION;
 use crate::terminal::{Style, Terminal};
+
+/// How long someone goes on typing a secret before they see that its question has closed.
+const MOMENTUM: Duration = Duration::from_millis(1500);
 
 const SCOPES: [(Scope, &str, &str); 3] = [
     (Scope::Once, "yes", "[y]es once"),
@@ -93,17 +97,17 @@ impl Asking<'_> {
             (false, false) => "╰ A number or your own answer (Enter skips): ",
             (false, true) => "╰ Numbers with commas, or your own answer (Enter skips): ",
         })?;
-        let choice =
-            |number: &str| query.choices.get(number.trim().parse::<usize>().ok()?.checked_sub(1)?).cloned();
-        let chosen: Option<Vec<_>> = answer.split(',').map(choice).collect();
-        let chosen = chosen.filter(|chosen| query.multiple || chosen.len() == 1);
-        Some(chosen.map_or_else(|| answer.trim().into(), |chosen| chosen.join(", ")))
+        Some(query.answer(&answer))
     }
 
     fn secret(&self, name: &str) -> Option<Response> {
         // A terminal that would echo it is not asked.
         let Ok(_hidden) = Mode::enter(Typing::Hidden) else { return Some(Response::Decline) };
-        let secret = self.read(&format!("╰ {name} (not shown; Enter declines): "))?;
+        let secret = self.read(&format!("╰ {name} (not shown; Enter declines): "));
+        let Some(secret) = secret else {
+            _ = swallow_line();
+            return None;
+        };
         Some(if secret.is_empty() { Response::Decline } else { Response::Secret(secret) })
     }
 
@@ -118,4 +122,16 @@ impl Asking<'_> {
             }
         }
     }
+}
+
+/// Keeps the rest of a secret from the editor or the shell that reads next, which would show it and remember it.
+fn swallow_line() -> io::Result<()> {
+    let over = Interrupt::new()?;
+    let timer = over.clone();
+    thread::Builder::new().spawn(move || {
+        thread::sleep(MOMENTUM);
+        timer.raise();
+    })?;
+    console::read_line(&over)?;
+    console::discard_type_ahead()
 }

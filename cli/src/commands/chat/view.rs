@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal};
 
 use hermes_relay_app::{ChatOptions, ChatOrder, News, Progress, TalkHandle};
 use hermes_relay_core::chat::{AgentQuestion, ChatEvent, Response};
+use hermes_relay_core::service::control::Link;
 use hermes_relay_core::text;
 
 use super::{banner, questions, tools_line};
@@ -30,6 +31,8 @@ pub(super) struct View {
     reasoning: bool,
     spinning: bool,
     link_is_down: bool,
+    /// The tools have a socket of their own. Of the two, the first to drop tells of the outage.
+    tools_are_down: bool,
     tools_line: Option<String>,
 }
 
@@ -65,6 +68,7 @@ impl View {
             reasoning: false,
             spinning: true,
             link_is_down: false,
+            tools_are_down: false,
             tools_line: None,
         }
     }
@@ -81,7 +85,9 @@ impl View {
                 self.link_is_down = false;
                 self.remark(Style::Faint, &banner(&connected.route, connected.server_version.as_deref()));
             }
-            Progress::Retrying(cause) if !std::mem::replace(&mut self.link_is_down, true) => {
+            Progress::Retrying(cause)
+                if !std::mem::replace(&mut self.link_is_down, true) && !self.tools_are_down =>
+            {
                 self.break_off();
                 self.warn(&format!("{cause}. Reconnecting; nothing will be sent twice"));
             }
@@ -181,6 +187,13 @@ impl View {
     }
 
     fn show_news(&mut self, news: News) {
+        let were_down = self.tools_are_down;
+        match &news {
+            News::Status(status) if status.link == Link::Connecting => {}
+            News::Status(status) => self.tools_are_down = status.link != Link::Connected,
+            News::Absent | News::Ended(_) => self.tools_are_down = false,
+            _ => {}
+        }
         match news {
             News::Ask(question, answers) if self.attended => {
                 self.break_off();
@@ -196,6 +209,7 @@ impl View {
             News::Trouble(error) | News::Ended(error) => self.warn(&error.to_string()),
             // The link's own line says as much.
             News::Status(_) | News::Absent if self.link_is_down => {}
+            News::Status(_) if were_down && self.tools_are_down => {}
             news => {
                 if let Some(line) = tools_line(&news).filter(|line| self.tools_line.as_ref() != Some(line)) {
                     self.remark(Style::Faint, &line);
