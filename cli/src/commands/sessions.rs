@@ -1,5 +1,5 @@
 use clap::Subcommand;
-use hermes_relay_core::terminal::{Ending, ListedSession, SessionName};
+use hermes_relay_core::terminal::{ListedSession, SessionName};
 use hermes_relay_core::text;
 use hermes_relay_store::ActiveShell;
 use serde_json::{Value, json};
@@ -48,12 +48,9 @@ pub(super) fn run(context: &Context, action: Option<SessionsAction>) -> Result {
         SessionsAction::New { name, start } => shell::run(context, Shell { session: name, new: true, start }),
         SessionsAction::Kill { name } => {
             let (pairing, name) = (context.pairing()?, SessionName::new(&name));
-            let sentence = match context.app.kill_shell(&pairing, &name)? {
-                Ending::Killed => format!("Killed {name}"),
-                _ => format!("No session named {name} is left"),
-            };
+            context.app.kill_shell(&pairing, &name)?;
             let json = json!({ "ok": true, "url": pairing.host.as_str(), "killed": name.as_str() });
-            context.done(&json, &sentence)
+            context.done(&json, &format!("Killed {name}"))
         }
     }
 }

@@ -50,9 +50,6 @@ pub enum Ending {
     Detached,
     /// The session was destroyed.
     Killed,
-    /// No session of that name is left. With no listing, a longer name that starts with it passes for it,
-    /// so there may never have been one.
-    Gone,
     /// The session's program ended.
     Exited,
     /// These are the sessions, by name.

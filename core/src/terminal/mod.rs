@@ -32,6 +32,8 @@ const PARTING: Duration = Duration::from_secs(1);
 const SETTLE: Duration = Duration::from_millis(350);
 /// A relay that lets go of an attachment is usually about to close the socket too.
 const REATTACH: Duration = Duration::from_secs(1);
+/// How the relay starts to say that it found nothing to kill.
+const NOT_FOUND: &str = "no tmux session";
 
 /// The size of a terminal, in characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,15 +103,10 @@ enum Phase {
     Resting {
         until: Time,
     },
-    /// Attached only in order to kill. The first output shows that tmux has a session of this very name.
-    Aiming {
-        deadline: Time,
-        existed: bool,
-    },
     Killing {
         deadline: Time,
-        /// What to report once the relay has confirmed it.
-        outcome: Result<Ending, TerminalError>,
+        /// Whether the session is known to exist.
+        found: bool,
     },
     Detaching {
         deadline: Time,
@@ -184,7 +181,7 @@ impl Terminal {
             match key {
                 Key::Text(text) => self.type_text(now, &text),
                 Key::Detach => self.detach(now),
-                Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now, Ok(Ending::Killed)),
+                Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now),
                 Key::Kill => self.events.push_back(TerminalEvent::KeysDropped),
                 Key::Chord(chord) => self.events.push_back(TerminalEvent::Chord(chord)),
             }
@@ -233,7 +230,7 @@ impl Terminal {
     pub fn detach(&mut self, now: Time) {
         match self.phase {
             Phase::Killing { .. } | Phase::Detaching { .. } | Phase::Ended => {}
-            Phase::Attaching { .. } | Phase::Attached(_) | Phase::Aiming { .. } => {
+            Phase::Attaching { .. } | Phase::Attached(_) => {
                 self.send_named("terminal.detach", json!({}));
                 self.phase = Phase::Detaching { deadline: now + PARTING };
             }
@@ -261,7 +258,6 @@ impl Terminal {
             Phase::Listing { deadline }
             | Phase::Attaching { deadline, .. }
             | Phase::Resting { until: deadline }
-            | Phase::Aiming { deadline, .. }
             | Phase::Detaching { deadline }
             | Phase::Killing { deadline, .. } => Some(*deadline),
             Phase::Attached(typist) => typist.deadline(),
@@ -271,7 +267,7 @@ impl Terminal {
 
     pub(crate) fn handle_message(&mut self, now: Time, message: Message<'_>) {
         // A borrowed socket can carry another shell's session too.
-        if message.session().is_some_and(|name| name != self.name.as_str()) {
+        if message.session().is_some_and(|name| name != self.name.as_str() && name != self.name.pattern()) {
             return;
         }
         match (&mut self.phase, message) {
@@ -289,9 +285,6 @@ impl Terminal {
                 "client kill" => self.end(Ok(Ending::Killed)),
                 _ => self.lose(Phase::Resting { until: now + REATTACH }),
             },
-            (Phase::Attaching { .. }, Message::Attached(attached)) if self.goal == Goal::Kill => {
-                self.phase = Phase::Aiming { deadline: now + ANSWER, existed: attached.reattach };
-            }
             (&mut Phase::Attaching { size, .. }, Message::Attached(attached)) => {
                 self.handle_attached(now, attached);
                 if size != self.size {
@@ -299,14 +292,16 @@ impl Terminal {
                 }
             }
             (Phase::Listing { .. }, Message::Sessions(sessions)) => self.handle_list(now, sessions),
-            // Relay 1.9.0 fails to list while any session is detached. tmux takes a prefix for a name
-            // only when no session has that name, and attaching sees to it that one has.
-            (Phase::Listing { .. }, Message::Error(_)) if self.goal == Goal::Kill => self.attach(now),
-            (Phase::Aiming { existed: true, .. }, Message::Output(_)) => self.kill(now, Ok(Ending::Gone)),
-            (Phase::Aiming { .. }, Message::Output(_)) => self.kill(now, Err(self.no_such_session())),
-            (Phase::Killing { outcome, .. }, Message::Detached(_)) => {
-                let outcome = outcome.clone();
-                self.end(outcome);
+            // Relays 1.9.0 and 1.13.1 fail to list while any session is detached.
+            (Phase::Listing { .. }, Message::Error(_)) if self.goal == Goal::Kill => {
+                self.send("terminal.kill", &json!({ "session_name": self.name.pattern() }));
+                self.phase = Phase::Killing { deadline: now + CONFIRM, found: false };
+            }
+            (Phase::Killing { .. }, Message::Detached(_)) => self.end(Ok(Ending::Killed)),
+            (Phase::Killing { found: false, .. }, Message::Error(message))
+                if message.starts_with(NOT_FOUND) =>
+            {
+                self.end(Err(self.no_such_session()));
             }
             // The relay ignores a detach that overtakes its attach.
             (Phase::Detaching { .. }, Message::Attached(_)) => self.send_named("terminal.detach", json!({})),
@@ -344,7 +339,7 @@ impl Terminal {
             sessions.sort_by(|a, b| a.name.cmp(&b.name));
             self.end(Ok(Ending::Listed(sessions)));
         } else if sessions.iter().any(|session| session.name == self.name.as_str()) {
-            self.kill(now, Ok(Ending::Killed));
+            self.kill(now);
         } else {
             self.end(Err(self.no_such_session()));
         }
@@ -355,9 +350,9 @@ impl Terminal {
         self.phase = Phase::Attaching { deadline: now + ANSWER, size: self.size };
     }
 
-    fn kill(&mut self, now: Time, outcome: Result<Ending, TerminalError>) {
+    fn kill(&mut self, now: Time) {
         self.send_named("terminal.kill", json!({}));
-        self.phase = Phase::Killing { deadline: now + CONFIRM, outcome };
+        self.phase = Phase::Killing { deadline: now + CONFIRM, found: true };
     }
 
     fn flush(&mut self, now: Time) {

@@ -25,6 +25,11 @@ impl SessionName {
         Self(format!("session-{}", digits.iter().rev().collect::<String>()))
     }
 
+    /// A pattern that fits this name alone. tmux would take the bare name for the start of a longer one.
+    pub(super) fn pattern(&self) -> String {
+        self.0.chars().flat_map(|c| ['\\', c]).collect()
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -268,16 +268,21 @@ fn a_prefix_of_a_name_kills_nothing() {
 }
 
 #[test]
-fn with_no_listing_a_kill_waits_until_tmux_has_that_very_name() {
-    let mut desk = Desk::connected(Task::Kill(SessionName::new("work")));
-    desk.relay_says("terminal.error", json!({ "message": "name '_default_shell' is not defined" }));
-    desk.relay_attaches(true);
-    assert_eq!(desk.kinds(), ["list", "attach"]);
+fn with_no_listing_a_kill_takes_only_that_very_name_and_says_if_there_was_none() {
+    let (name, pattern) = (SessionName::new("w*k"), r"\w\*\k");
+    let kill = |kind: &str, answer| {
+        let mut desk = Desk::connected(Task::Kill(name.clone()));
+        desk.relay_says("terminal.error", json!({ "message": "name '_default_shell' is not defined" }));
+        assert_eq!(desk.kinds(), ["list", "kill"]);
+        assert_eq!(desk.sent[1]["payload"]["session_name"], pattern);
+        desk.relay_says(kind, answer);
+        desk.ending()
+    };
 
-    desk.relay_says("terminal.output", json!({ "data": "$ " }));
-    desk.relay_says("terminal.detached", json!({ "reason": "pty closed" }));
-    assert_eq!(desk.kinds(), ["list", "attach", "kill"]);
-    assert_eq!(desk.events, [TerminalEvent::Ended(Ok(Ending::Gone))]);
+    let killed = json!({ "session_name": pattern, "reason": "client kill" });
+    assert_eq!(kill("terminal.detached", killed), Some(Ok(Ending::Killed)));
+    let missing = json!({ "message": format!("no tmux session named {pattern}") });
+    assert_eq!(kill("terminal.error", missing), Some(Err(TerminalError::NoSuchSession(name.clone()))));
 }
 
 #[test]

@@ -279,11 +279,10 @@ impl App {
         }
     }
 
-    /// Destroys the tmux session with exactly this name. Gives [`Ending::Killed`] or [`Ending::Gone`].
-    pub fn kill_shell(&self, pairing: &Pairing, name: &SessionName) -> Result<Ending> {
-        let ending = self.errand(pairing, Task::Kill(name.clone()))?;
-        self.store.forget_shell(&pairing.host, name)?;
-        Ok(ending)
+    /// Destroys the tmux session with exactly this name.
+    pub fn kill_shell(&self, pairing: &Pairing, name: &SessionName) -> Result<()> {
+        self.errand(pairing, Task::Kill(name.clone()))?;
+        Ok(self.store.forget_shell(&pairing.host, name)?)
     }
 
     fn errand(&self, pairing: &Pairing, task: Task) -> Result<Ending> {
