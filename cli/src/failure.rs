@@ -24,6 +24,11 @@ impl Failure {
         Self { code: 2, ..Self::new(message) }
     }
 
+    /// The same failure, with the exit status 1.
+    pub(crate) fn general(self) -> Self {
+        Self { code: 1, ..self }
+    }
+
     /// All has been said, and only the exit status is left.
     pub(crate) fn status(code: u8) -> Self {
         Self { code, message: None, advice: None }

@@ -34,10 +34,10 @@ fn a_used_code_fails_and_costs_no_pairing() {
 }
 
 #[test]
-fn a_malformed_code_or_address_is_a_usage_error() {
+fn a_malformed_code_or_address_fails_like_a_refused_one() {
     let (host, pc) = (Host::start(), Pc::new());
-    pc.run(&["pair", "ABC", "--remote", host.url()]).exits(2).says("six letters or digits");
-    pc.run(&["pair", "ABC123", "--remote", "ftp://127.0.0.1"]).exits(2);
+    pc.run(&["pair", "ABC", "--remote", host.url()]).exits(1).says("six letters or digits");
+    pc.run(&["pair", "ABC123", "--remote", "ftp://127.0.0.1"]).exits(1);
     pc.run(&["pair", "--remote", host.url()]).exits(1);
     assert!(!pc.exists(pc.state(SESSIONS)));
 }

@@ -79,9 +79,10 @@ pub(super) fn run(context: &Context, arguments: Pair) -> Result {
 }
 
 fn with_code(context: &Context, code: Option<String>) -> Result<(Session, Route)> {
-    let code = context.code(code)?;
+    // Scripts know one status for a pairing that fails, also when the code or the address is mistyped.
+    let code = context.code(code).map_err(Failure::general)?;
     let url = match &context.options.remote {
-        Some(url) => RelayUrl::for_pairing(url).map_err(Failure::usage)?,
+        Some(url) => RelayUrl::for_pairing(url).map_err(Failure::new)?,
         None => context.host_or_ask()?,
     };
     let code = code.map_or_else(|| context.ask_for_code(&url), Ok)?;
