@@ -77,3 +77,25 @@ fn it_is_replaced_when_the_tools_change_or_the_link_drops_but_not_for_a_pause() 
     pc.run(&["warm"]).success();
     assert_eq!(host.relay().counters().gateways, 4);
 }
+
+#[test]
+fn json_starts_with_the_conversation_whether_or_not_the_gateway_is_warm() {
+    let (host, pc) = scripted("full-access");
+    let first_line = || {
+        let line = pc.run(&["--json", "hello"]).success().json_lines().remove(0);
+        json!([line["type"], line["payload"]["model"], line["payload"]["stored_session_id"].is_string()])
+    };
+    assert_eq!(first_line(), json!(["session.info", "scripted", true]));
+    pc.start_daemon(&host);
+    await_gateways(&host, 2);
+    assert_eq!(first_line(), json!(["session.info", "scripted", true]));
+}
+
+#[test]
+fn a_wrong_token_does_not_get_by_on_the_daemons() {
+    let (host, pc) = scripted("full-access");
+    pc.start_daemon(&host);
+    await_gateways(&host, 1);
+    pc.run(&["--token", "wrong", "hello"]).exits(1).says("relay rejected credentials");
+    assert_eq!(host.relay().counters().prompts, 0);
+}

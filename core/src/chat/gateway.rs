@@ -37,7 +37,7 @@ impl Chat {
         if !ours {
             return;
         }
-        if self.settings.json {
+        if self.settings.json && event.kind != "gateway.ready" {
             self.events.push_json(&event.kind, named, event.payload);
         }
         match (&*event.kind, &mut self.gateway, &self.turn) {

@@ -144,6 +144,13 @@ impl Chat {
             }
         };
         let (id, model) = (conversation.stored.clone().map(ConversationId), conversation.model.clone());
+        if self.settings.json {
+            // Scripts read the first line for these. A warm gateway sent its own before this chat had it.
+            let name = model.as_deref().unwrap_or("default");
+            let info =
+                json!({ "model": name, "stored_session_id": conversation.stored, "skills": {}, "tools": {} });
+            self.events.push_json("session.info", Some(&conversation.live), Some(info));
+        }
         self.events.push_back(ChatEvent::Opened { conversation: id, model });
         let turns = u8::from(result["running"] == true) + u8::from(result["queued"].is_object());
         let earlier = (turns > 0).then_some(Earlier { turns, heard: now });

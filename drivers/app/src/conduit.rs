@@ -285,7 +285,8 @@ impl Conduit {
         let wanted = match sharing {
             _ if status.exclusive || self.deferrals > 0 => true,
             Sharing::IfNeeded => false,
-            Sharing::IfWarm => status.warm && status.link == Link::Connected,
+            // A token that the user passed has to sign in itself, or a wrong one would seem to work.
+            Sharing::IfWarm => self.pairing.stored && status.warm && status.link == Link::Connected,
             Sharing::Always => true,
         };
         if !wanted || !front.request(&Request::Borrow(self.channel)).unwrap_or(false) {
