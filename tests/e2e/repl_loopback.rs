@@ -88,6 +88,18 @@ fn the_picker_resumes_and_the_printed_id_does_too() {
 }
 
 #[test]
+fn continuing_is_offered_only_for_the_conversation_that_it_would_take() {
+    let (_host, pc) = scripted("full-access");
+    let ids = ["older", "newer"].map(|prompt| {
+        pc.run(&["--json", prompt]).success().json_lines()[0]["payload"]["stored_session_id"].clone()
+    });
+    for (id, hint) in ids.iter().zip(["Continue with --conversation", "Continue with -c, or"]) {
+        let mut user = pc.terminal(&["chat", "--conversation", id.as_str().unwrap()]);
+        user.expect("Hermes: ").expect("> ").send("\x04").expect(hint).exits(0);
+    }
+}
+
+#[test]
 fn an_approval_that_comes_while_typing_leaves_the_line_as_it_was() {
     let (host, pc) = scripted("ask-every-time");
     let mut user = repl(&pc);

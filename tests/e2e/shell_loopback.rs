@@ -234,3 +234,12 @@ fn half_an_answer_does_not_reach_the_session_when_its_request_closes() {
 
     assert_eq!(session(&host).typed, "after");
 }
+
+#[test]
+fn the_state_of_the_tools_is_told_once() {
+    let (host, pc) = paired("full-access");
+    pc.start_daemon(&host);
+    let mut shell = open(&pc, &["--raw"]);
+    shell.send("\x01.").exits(0);
+    assert!(shell.text().matches("Desktop tools").count() <= 1, "{}", shell.text());
+}

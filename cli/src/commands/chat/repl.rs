@@ -103,7 +103,13 @@ pub(super) fn run(
         (ended, connection.join().expect("the connection's thread does not panic"))
     });
     if let Some(id) = &repl.conversation {
-        repl.remark(&super::how_to_continue(id));
+        // `-c` means the last one in which a turn was taken, and this one may only have been looked at.
+        let is_last =
+            context.app.store().last_conversation(&pairing.host).is_ok_and(|last| last.as_ref() == Some(id));
+        repl.remark(&match is_last {
+            true => super::how_to_continue(id),
+            false => format!("Continue with --conversation {}", id.0),
+        });
     }
     let written = writer.finish();
     match outcome {

@@ -134,6 +134,7 @@ fn attach(context: &Context, pairing: &Pairing, options: ShellOptions) -> Result
         display,
         reviews: options.reviewer,
         persistence: None,
+        tools_line: None,
         upload: None,
         failure: None,
     };
@@ -167,6 +168,7 @@ struct View<'a> {
     reviews: bool,
     /// Whether the session outlives its attachment. `None` until the first one.
     persistence: Option<bool>,
+    tools_line: Option<String>,
     upload: Option<JoinHandle<()>>,
     failure: Option<Failure>,
 }
@@ -220,7 +222,7 @@ impl View<'_> {
         Ok(())
     }
 
-    fn show_news(&self, news: News) -> Result {
+    fn show_news(&mut self, news: News) -> Result {
         match news {
             News::Ask(question, answers) if self.reviews => self.keyboard.ask(question, answers)?,
             News::Ask(question, _) => {
@@ -230,7 +232,14 @@ impl View<'_> {
             News::Closed(id) => self.keyboard.withdraw(&id),
             News::Trouble(error) => self.display.notice(&error.to_string()),
             News::Ended(error) => self.display.notice(&format!("Desktop tools: off ({error})")),
-            news => chat::tools_line(&news).into_iter().for_each(|line| self.greet(&line)),
+            news => {
+                if let Some(line) =
+                    chat::tools_line(&news).filter(|line| self.tools_line.as_ref() != Some(line))
+                {
+                    self.greet(&line);
+                    self.tools_line = Some(line);
+                }
+            }
         }
         Ok(())
     }
