@@ -1,6 +1,5 @@
 //! The `hermes-relay` command: arguments, prompts and rendering. What it does is in `hermes_relay_app`.
 
-mod ages;
 mod arguments;
 mod commands;
 mod context;
@@ -18,6 +17,7 @@ mod terminal;
 use std::process::ExitCode;
 
 use context::Context;
+use hermes_relay_app::ages;
 use terminal::Terminal;
 
 fn main() -> ExitCode {

@@ -5,10 +5,9 @@ use std::{env, fs};
 
 use hermes_relay_app::{Check, Verdict, workspace};
 use hermes_relay_core::{VERSION, text};
-use hermes_relay_store::{DaemonState, DaemonStatus, Session};
+use hermes_relay_store::Session;
 use serde_json::{Value, json};
 
-use crate::ages;
 use crate::context::{Context, working_directory};
 use crate::failure::{Failure, Result, trying};
 use crate::table::rows;
@@ -23,21 +22,8 @@ pub(super) fn run(context: &Context, online: bool) -> Result {
     let (on_path, sessions, daemon) = (is_on_path(folder), store.sessions(), store.daemon_status());
 
     let mut checks = vec![path_check(folder, on_path)];
-    match &sessions {
-        Ok(sessions) if sessions.is_empty() => checks.push(Check::warning(
-            "pairings",
-            "no relay is paired",
-            "Run `hermes pair` on the relay's host, then: hermes-relay pair CODE --remote ws://HOST:8767",
-        )),
-        Ok(sessions) => checks.extend(sessions.iter().map(|session| pairing_check(context, session))),
-        Err(error) => {
-            checks.push(Check::failed("pairings", error, "Mend the file, or move it away and pair again."))
-        }
-    }
-    let daemon_check = match &daemon {
-        Ok(status) => daemon_check(status.as_ref()),
-        Err(error) => Check::warning("daemon", error, "To write it anew: hermes-relay daemon restart"),
-    };
+    checks.extend(context.app.inspect_pairings());
+    let daemon_check = context.app.inspect_daemon();
     checks.push(daemon_check.clone());
     let sessions = sessions.unwrap_or_default();
     if online {
@@ -121,52 +107,6 @@ fn path_check(folder: &Path, on_path: bool) -> Check {
         format!("it lacks {folder}"),
         format!("Add {folder} to PATH in your shell's profile."),
     )
-}
-
-fn pairing_check(context: &Context, session: &Session) -> Check {
-    let (url, found) = (session.url.as_str(), context.app.store().access(&session.url));
-    if let Some(problem) = found.problem {
-        return Check::failed(
-            url,
-            format!("it is Restricted because {problem}"),
-            "Mend that file, or move it away.",
-        );
-    }
-    if session.expires_at.is_some_and(|at| at <= ages::now()) {
-        return Check::warning(
-            url,
-            "its token has expired",
-            format!("If it does not renew itself: hermes-relay pair --remote {url}"),
-        );
-    }
-    let version = session.server_version.as_deref().unwrap_or("unknown");
-    Check::good(
-        url,
-        format!("server {version}, expires {}, {}", ages::expiry(session.expires_at), found.access.title()),
-    )
-}
-
-fn daemon_check(status: Option<&DaemonStatus>) -> Check {
-    let Some(status) = status else { return Check::good("daemon", "not running") };
-    let why = status.last_error.as_ref().map(|error| format!(" ({error})")).unwrap_or_default();
-    let state = format!("{} to {}, pid {}", status.state.stored_name(), status.url, status.owner.pid);
-    if !status.is_alive() {
-        Check::warning(
-            "daemon",
-            format!("it has stopped{why}"),
-            "To start it again: hermes-relay daemon start",
-        )
-    } else if status.is_stale() {
-        Check::warning(
-            "daemon",
-            format!("{state}, but its heartbeat is overdue"),
-            "Run: hermes-relay daemon restart",
-        )
-    } else if status.state == DaemonState::Connected {
-        Check::good("daemon", state)
-    } else {
-        Check::warning("daemon", state + &why, "To see why: hermes-relay doctor --online")
-    }
 }
 
 fn session_json(session: &Session) -> Value {

@@ -3,6 +3,7 @@
 //! Each is a blocking method of [`App`]. None of them prompts or prints.
 
 mod activity;
+pub mod ages;
 mod alarm;
 mod approvals;
 mod chat;
@@ -15,6 +16,7 @@ mod front;
 mod hosts;
 mod http;
 mod informant;
+mod inspection;
 mod login;
 mod monitor;
 mod presence;

@@ -5,9 +5,7 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-#[cfg_attr(unix, path = "unix/autostart.rs")]
-#[cfg_attr(windows, path = "windows/autostart.rs")]
-mod sys;
+use crate::sys;
 
 /// One named item among those that start at sign-in.
 #[derive(Clone, Copy, Debug)]
@@ -29,12 +27,16 @@ impl<'a> Autostart<'a> {
             [program.to_str()].into_iter().chain(arguments.iter().copied().map(Some)).collect();
         let words = words.filter(|words| !words.iter().any(|word| word.contains(char::is_control)));
         let refusal = "its path and arguments must be plain text, with no control characters";
-        sys::register(self.home, self.name, &words.ok_or(io::Error::new(ErrorKind::InvalidInput, refusal))?)
+        sys::autostart::register(
+            self.home,
+            self.name,
+            &words.ok_or(io::Error::new(ErrorKind::InvalidInput, refusal))?,
+        )
     }
 
     /// Removes the item, if it is there.
     pub fn unregister(self) -> io::Result<()> {
-        match sys::unregister(self.home, self.name) {
+        match sys::autostart::unregister(self.home, self.name) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             removed => removed,
         }
@@ -42,7 +44,7 @@ impl<'a> Autostart<'a> {
 
     /// Whether the item is there, and the user has not switched it off in the desktop's own settings.
     pub fn is_registered(self) -> io::Result<bool> {
-        match sys::is_enabled(self.home, self.name) {
+        match sys::autostart::is_enabled(self.home, self.name) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             enabled => enabled,
         }

@@ -3,9 +3,11 @@
 use std::process::Command;
 
 use hermes_relay_core::host::RelayUrl;
+use hermes_relay_os::process;
 use hermes_relay_store::DaemonStatus;
 
-use crate::{App, Program, Result};
+use crate::error::trying;
+use crate::{App, Error, Program, Result};
 
 impl App {
     /// The host that the running daemon serves, which a restart keeps.
@@ -18,6 +20,20 @@ impl App {
     pub fn launch_daemon(&self, url: &RelayUrl) -> Result<DaemonStatus> {
         let daemon = daemon_command(self.command(Program::Cli)?, Some(url));
         self.start_daemon(url, None, daemon, self.running_daemon().is_some())
+    }
+
+    /// The same as Administrator, after a UAC prompt. The prompt names the program that asks, so the command
+    /// line asks.
+    pub fn launch_elevated_daemon(&self, url: &RelayUrl) -> Result<()> {
+        let mut command = self.command(Program::Cli)?;
+        command.args(["daemon", "restart", "--administrator", "--remote", url.as_str()]);
+        let output = process::detach(&mut command).output().map_err(trying("run hermes-relay"))?;
+        let why = String::from_utf8_lossy(&output.stderr).trim().trim_start_matches("error: ").to_owned();
+        output
+            .status
+            .success()
+            .then_some(())
+            .ok_or_else(|| Error::DaemonFailed(why, self.store.daemon_log_path().into()))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The backend for Linux and macOS.
 
 mod attributes;
+pub(crate) mod autostart;
 pub(crate) mod clipboard;
 pub(crate) mod console;
 mod desktop;
@@ -11,12 +12,15 @@ pub(crate) mod interrupt;
 pub(crate) mod ipc;
 pub(crate) mod keyboard;
 pub(crate) mod notification;
+#[cfg(feature = "tray")]
+pub(crate) mod panel;
 pub(crate) mod process;
 pub(crate) mod raw;
 pub(crate) mod sandbox;
 pub(crate) mod screen;
 pub(crate) mod signals;
 pub(crate) mod supervisor;
+pub(crate) mod terminal_window;
 mod x11_clipboard;
 
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code, reason = "every call to the system is foreign")]
 
+pub(crate) mod autostart;
 pub(crate) mod clipboard;
 pub(crate) mod console;
 pub(crate) mod elevation;
@@ -14,6 +15,8 @@ mod job;
 pub(crate) mod keyboard;
 pub(crate) mod network;
 pub(crate) mod notification;
+#[cfg(feature = "tray")]
+pub(crate) mod panel;
 pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod process_table;
@@ -22,5 +25,6 @@ pub(crate) mod screen;
 mod security;
 pub(crate) mod signals;
 pub(crate) mod supervisor;
+pub(crate) mod terminal_window;
 
 pub(crate) use crate::portable::{file_events, no_cache as cached, no_sandbox as sandbox};

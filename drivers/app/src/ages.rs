@@ -2,16 +2,18 @@
 
 use std::time::{Duration, SystemTime};
 
-pub(crate) fn now() -> f64 {
+/// Seconds since the epoch.
+pub fn now() -> f64 {
     SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
 
 /// How long ago the moment `epoch_seconds` was.
-pub(crate) fn since(epoch_seconds: u64) -> String {
+pub fn since(epoch_seconds: u64) -> String {
     span(now() - epoch_seconds as f64)
 }
 
-pub(crate) fn expiry(epoch_seconds: Option<f64>) -> String {
+/// `never`, `expired`, or such as `in 5m`.
+pub fn expiry(epoch_seconds: Option<f64>) -> String {
     match epoch_seconds.map(|at| at - now()) {
         None => "never".into(),
         Some(left) if left <= 0.0 => "expired".into(),
@@ -19,7 +21,8 @@ pub(crate) fn expiry(epoch_seconds: Option<f64>) -> String {
     }
 }
 
-pub(crate) fn span(seconds: f64) -> String {
+/// In its largest whole unit.
+pub fn span(seconds: f64) -> String {
     match seconds as u64 {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
@@ -29,7 +32,7 @@ pub(crate) fn span(seconds: f64) -> String {
 }
 
 /// Seconds, or a whole number with a unit.
-pub(crate) fn parse(text: &str) -> Result<Duration, &'static str> {
+pub fn parse(text: &str) -> Result<Duration, &'static str> {
     let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
     let scaled = units.into_iter().find_map(|(unit, seconds)| Some((text.strip_suffix(unit)?, seconds)));
     let (count, seconds) = scaled.unwrap_or((text, 1));
