@@ -10,7 +10,7 @@ use crate::logo;
 use crate::terminal::Terminal;
 
 /// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: &[&str] = &["computer-use", "update"];
+const ABSENT: &[&str] = &["update"];
 
 /// With one of these and no command, it is a chat that is wanted and not the shell.
 const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];
@@ -50,6 +50,12 @@ pub(crate) struct Options {
     /// Serve no tools
     #[arg(long, global = true)]
     pub(crate) no_tools: bool,
+    /// Offer the computer tools in this process [env: HERMES_RELAY_COMPUTER_USE]
+    #[arg(long, global = true, alias = "allow-computer-use")]
+    pub(crate) experimental_computer_use: bool,
+    /// Do not offer them, whatever else says to
+    #[arg(long, global = true)]
+    pub(crate) no_computer_use: bool,
     /// Print JSON
     #[arg(long, global = true)]
     pub(crate) json: bool,

@@ -36,7 +36,12 @@ impl Context {
         options.token = options.token.or_else(|| variable("HERMES_RELAY_TOKEN"));
         // Read at once, or a chat would take the invite on standard input for its prompt.
         options.pair_qr = options.pair_qr.map(|given| invitation::or_stdin(given, terminal)).transpose()?;
-        Ok(Self { app: App::from_env()?, options, terminal })
+        let computer_use = if options.no_computer_use {
+            Some(false)
+        } else {
+            options.experimental_computer_use.then_some(true)
+        };
+        Ok(Self { app: App::from_env()?.with_computer_use(computer_use), options, terminal })
     }
 
     pub(crate) fn token(&self) -> Option<SessionToken> {

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::computer::{Caller, Deed};
 use crate::tools::Args;
 use crate::{Time, limits, text};
 
@@ -90,6 +91,9 @@ pub struct Entry {
 /// What a call asked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// The control session of a computer tool's call.
+    #[serde(flatten)]
+    pub caller: Caller,
     /// The two most telling arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub args_preview: Option<String>,
@@ -102,7 +106,7 @@ pub struct Request {
     /// The plan's paths, with links followed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
-    /// Who let it run: `auto`, `user` or `edited`.
+    /// Who let it run: `auto`, `grant`, `user` or `edited`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub approved: Option<String>,
     /// The setting that had it refused, aborted or asked about.
@@ -113,6 +117,12 @@ pub struct Request {
 /// What a call returned.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
+    /// What a computer tool did.
+    #[serde(flatten)]
+    pub deed: Deed,
+    /// The code with which a computer tool refused. It is logged as the entry's error.
+    #[serde(skip)]
+    pub refusal: Option<String>,
     /// A command's exit status.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i64>,

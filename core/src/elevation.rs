@@ -42,6 +42,8 @@ pub(crate) fn is_open_to_all(request: &Request) -> bool {
             | Request::Answer(_, Answer::Reject(_))
             | Request::EndLease(_)
             | Request::Reload
+            | Request::OfferComputerUse(false)
+            | Request::CancelComputerUse
             | Request::EmergencyStop
     )
 }

@@ -107,6 +107,7 @@ pub mod audit;
 pub mod channel;
 pub mod chat;
 mod client;
+pub mod computer;
 pub mod connection;
 pub mod device;
 pub mod elevation;
@@ -134,7 +135,7 @@ mod wire;
 pub mod work;
 
 pub use client::{Client, Config, Event};
-pub use time::Time;
+pub use time::{Time, iso};
 
 /// The version that the client reports to a relay.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

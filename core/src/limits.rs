@@ -20,6 +20,9 @@ pub const CALLS: usize = 256;
 /// How many approvals may be open, and how many unused passes are kept.
 pub const APPROVALS: usize = 32;
 
+/// How many control sessions are kept, as on the relay. One more ends the one that has been idle longest.
+pub const CONTROL_SESSIONS: usize = 256;
+
 /// How many request ids are remembered, to refuse repeats.
 pub const REQUEST_IDS: usize = 2048;
 

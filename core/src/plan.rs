@@ -56,6 +56,8 @@ pub enum Effect {
     WriteClipboard(Arc<str>),
     /// Capture the screen.
     SeeScreen,
+    /// Move the pointer, click or type.
+    SendInput,
     /// Run a program that talks to USB devices.
     Device(DeviceProgram),
     /// Something that an embedder's tool does, under the gate that it names and in its own words.
@@ -69,7 +71,7 @@ impl Effect {
             Self::Read(_) | Self::Write(..) | Self::Open(_) => Gate::Files,
             Self::Run(_) => Gate::Commands,
             Self::SeeProcesses | Self::Signal(_) | Self::CancelJob(_) => Gate::Processes,
-            Self::ReadClipboard | Self::WriteClipboard(_) | Self::SeeScreen => Gate::Screen,
+            Self::ReadClipboard | Self::WriteClipboard(_) | Self::SeeScreen | Self::SendInput => Gate::Screen,
             Self::Device(_) => Gate::Usb,
             Self::Custom(gate, _) => *gate,
         }

@@ -73,7 +73,7 @@ fn is_active(c: char) -> bool {
 }
 
 /// Characters that emoji and some scripts need in prose, but that can disguise a command.
-fn is_invisible(c: char) -> bool {
+pub(crate) fn is_invisible(c: char) -> bool {
     matches!(
         c,
         '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}'

@@ -30,6 +30,11 @@ impl Time {
         if other.monotonic < self.monotonic { other } else { self }
     }
 
+    /// The deadline that has passed as soon as either of the two has.
+    pub(crate) fn either(self, other: Time) -> Time {
+        Time { monotonic: self.monotonic.min(other.monotonic), wall: self.wall.min(other.wall) }
+    }
+
     /// The monotonic time since `earlier`.
     pub fn since(self, earlier: Time) -> Duration {
         self.monotonic.saturating_duration_since(earlier.monotonic)
@@ -39,6 +44,11 @@ impl Time {
     pub fn epoch_ms(self) -> u64 {
         self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
     }
+}
+
+/// A time in epoch milliseconds, as JavaScript's `toISOString` writes it.
+pub fn iso(epoch_ms: u64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(epoch_ms as i64).unwrap_or_default())
 }
 
 impl Add<Duration> for Time {

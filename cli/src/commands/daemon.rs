@@ -154,6 +154,8 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     let mut daemon = daemon_command(program, is_named.then_some(&url));
     let flags = [
         (context.options.no_tools, "--no-tools"),
+        (context.options.experimental_computer_use, "--experimental-computer-use"),
+        (context.options.no_computer_use, "--no-computer-use"),
         (arguments.allow_tools, "--allow-tools"),
         (arguments.log_human, "--log-human"),
     ];

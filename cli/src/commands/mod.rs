@@ -2,6 +2,8 @@
 
 mod audit;
 mod chat;
+mod computer;
+mod cua;
 mod daemon;
 mod demo;
 mod devices;
@@ -86,6 +88,14 @@ pub(crate) enum Command {
     #[command(after_help = "Changes made by commands aren't covered.\n\n\
         Examples:\n  hermes-relay undo\n  hermes-relay undo --list\n  hermes-relay undo --since 10m")]
     Undo(undo::Undo),
+    /// Let the agent see the screen, click and type, or stop it
+    #[command(
+        after_help = "Examples:\n  hermes-relay computer-use enable\n  hermes-relay computer-use cancel"
+    )]
+    ComputerUse {
+        #[command(subcommand)]
+        action: Option<computer::ComputerAction>,
+    },
     /// Show what the agent has done on this machine
     #[command(
         after_help = "Examples:\n  hermes-relay audit --follow\n  hermes-relay audit screenshots off --yes"
@@ -174,6 +184,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Hosts { action } => hosts::run(context, action),
         Command::Rules { action } => rules::run(context, action),
         Command::Undo(arguments) => undo::run(context, arguments),
+        Command::ComputerUse { action } => computer::run(context, action),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
         Command::Ui { action } => ui::run(context, action),

@@ -22,6 +22,10 @@ use crate::{Time, limits};
 /// How long a question stays open after its call has given up, and how long a pass is good for.
 pub const GRACE: Duration = Duration::from_secs(120);
 
+/// The answer to a question that nobody is there to see.
+pub(crate) const NOBODY_TO_ASK: &str = "non-interactive mode: nobody can approve this. Run hermes-relay at a terminal, \
+                                        or start its daemon and answer with `hermes-relay grants`";
+
 /// The user's answer to a [`Question`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -124,6 +128,10 @@ impl Grants {
 
     pub(crate) fn void_passes(&mut self) {
         self.passes.clear();
+    }
+
+    pub(crate) fn void_passes_for(&mut self, picks: impl Fn(&Plan) -> bool) {
+        self.passes.retain(|pass| !picks(&pass.subject.plan));
     }
 
     /// Drops the passes whose time is up, and closes such questions.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Answer;
 use crate::access::Capability;
+use crate::computer::Terms;
 use crate::plan::{Change, Effect, Place, Plan, Selector, Shell, Source};
 use crate::policy::{Reason, Rule};
 use crate::text;
@@ -61,6 +62,8 @@ pub struct Question {
     /// The rules that [`Answer::ForAWhile`] and [`Answer::Always`] would add. Show them beside those answers.
     /// With none, as for a shell or an interpreter, it can only be approved once.
     pub offer: Vec<Rule>,
+    /// The computer-use grant that a yes would start, if it asks for one.
+    pub terms: Option<Terms>,
     /// The agent's own words on why.
     pub reason: Option<String>,
     /// When it was first asked, in epoch milliseconds.
@@ -78,8 +81,11 @@ impl Question {
         self.warning.clone().unwrap_or_else(|| Reason::Asks(self.capability).to_string())
     }
 
-    /// The capability and tool, such as `commands.terminal`.
+    /// The capability and tool, such as `commands.terminal`, or the mode of a computer-use grant.
     pub fn mode(&self) -> String {
+        if let Some(terms) = &self.terms {
+            return terms.mode.to_string();
+        }
         format!("{}.{}", self.capability.stored_name(), self.tool.trim_start_matches("desktop_"))
     }
 
@@ -144,6 +150,7 @@ fn describe(effect: &Effect) -> Vec<(&'static str, String)> {
         Effect::ReadClipboard => vec![("Read", "the clipboard".into())],
         Effect::WriteClipboard(text) => vec![("Clipboard", text.to_string())],
         Effect::SeeScreen => vec![("See", "the screen".into())],
+        Effect::SendInput => vec![("Control", "the pointer and the keyboard".into())],
         Effect::Device(device) => {
             let mut lines: Vec<_> = device.cwd.iter().map(|cwd| ("Directory", locate(cwd))).collect();
             lines.push(("Program", device.program.clone()));

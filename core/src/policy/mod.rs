@@ -184,7 +184,7 @@ impl Policy {
         self.access.level(Capability::Commands) == Level::Allow && self.rulebook().folders.is_empty()
     }
 
-    fn judge(&self, effect: &Effect) -> Decision {
+    pub(crate) fn judge(&self, effect: &Effect) -> Decision {
         let capability = effect.gate().capability(self.access);
         let see = |sight| {
             self.settle(capability, self.rulebook().strictest(|rule| rule.scope == Scope::See(sight)))

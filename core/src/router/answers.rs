@@ -29,7 +29,7 @@ impl Router {
         };
         match (asker, verdict) {
             (Asker::Waiting(call), Ok(edit)) => self.run_approved(now, call, subject, edit),
-            (Asker::Waiting(call), Err(reason)) => self.refuse(now, call, rejection(&question, reason)),
+            (Asker::Waiting(call), Err(reason)) => self.reject(now, call, rejection(&question, reason)),
             (Asker::Gone { .. }, Ok(edit)) => self.grants.issue_pass(now, subject, edit),
             (Asker::Gone { .. }, Err(_)) => {}
         }
@@ -79,6 +79,7 @@ impl Router {
             editable: matches!(plan.writes().collect::<Vec<_>>()[..], [(_, Change::Patch(_))]),
             warning: (why != Reason::Asks(capability)).then(|| why.to_string()),
             offer: self.policy.propose(plan),
+            terms: call.visit.as_ref().and_then(|visit| visit.terms()).cloned(),
             reason: call.reason.clone(),
             asked_ms: now.epoch_ms(),
         });

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::computer::{Clearance, Visit};
 use super::{Router, ToolEvent};
 use crate::access::{Gate, Level};
 use crate::audit::{self, Entry, Outcome};
@@ -25,6 +26,7 @@ const ERROR: usize = 16 * 1024;
 /// The longest id that gets a reply, in bytes. A reply holds it twice, and escaping can make it six times as long.
 const ECHOED_ID: usize = 16 * 1024;
 
+const COMPUTER_USE_IS_OFF: &str = "computer use is off; see `hermes-relay computer-use`";
 const PAUSED: &str = "desktop tools are paused by a conversation that runs with --no-tools";
 
 pub(super) struct Call {
@@ -32,9 +34,10 @@ pub(super) struct Call {
     pub(super) stage: Stage,
     pub(super) gate: Gate,
     pub(super) reason: Option<String>,
+    pub(super) visit: Option<Box<Visit>>,
     arguments: Arc<dyn Any + Send + Sync>,
     logged: &'static [&'static str],
-    arrived: Time,
+    pub(super) arrived: Time,
     wait: Duration,
     pub(super) entry: Box<Entry>,
 }
@@ -94,6 +97,7 @@ impl Router {
             (Stage::Running(..), Ok(Step::Finished { reply, outcome })) => {
                 let call = self.calls.remove(&id).expect("the call was just found");
                 self.outbox.push_back(reply);
+                self.conclude(now, call.visit, &outcome);
                 self.record(now, call.arrived, call.entry, Ok(*outcome));
             }
             (Stage::Resolving | Stage::Previewing(_) | Stage::Running(..), Err(error)) => {
@@ -115,8 +119,15 @@ impl Router {
             entry.request = audit::Request::of(args);
             reason = args.optional_text("reason").ok().flatten();
         }
-        match self.admit(&request_id, &command.tool, command.args, &mut entry) {
-            Ok((gate, parsed)) => {
+        let admitted = self.admit(&request_id, &command.tool, command.args, &mut entry).and_then(
+            |(gate, mut parsed)| {
+                let visit =
+                    self.enter(now, &request_id, command.control_session.as_ref(), &mut parsed, &mut entry)?;
+                Ok((gate, parsed, visit))
+            },
+        );
+        match admitted {
+            Ok((gate, parsed, visit)) => {
                 self.received += 1;
                 let id = CallId(self.received);
                 let Parsed { arguments, plan, logged, server_wait } = parsed;
@@ -124,7 +135,7 @@ impl Router {
                 let stage = Stage::Resolving;
                 self.calls.insert(
                     id,
-                    Call { request_id, stage, gate, reason, arguments, logged, arrived, wait, entry },
+                    Call { request_id, stage, gate, reason, visit, arguments, logged, arrived, wait, entry },
                 );
                 self.survey(id, Subject::Resolve(plan, self.policy.clone()));
             }
@@ -153,6 +164,10 @@ impl Router {
             entry.request.blame(&reason);
             return Err(ToolError(format!("unknown tool: {tool} ({reason})")));
         }
+        if !self.offers(tool) {
+            entry.request.blame(COMPUTER_USE_IS_OFF);
+            return Err(ToolError(format!("unknown tool: {tool} ({COMPUTER_USE_IS_OFF})")));
+        }
         if !self.accepting {
             return Err(ToolError::new("this computer is reconnecting; repeat the call in a few seconds"));
         }
@@ -172,7 +187,7 @@ impl Router {
 
     /// The policy's verdict, in which a tool that is no longer on offer is denied whatever its effects.
     pub(super) fn decide(&self, call: &Call, plan: &Plan) -> Decision {
-        self.disabling(call.gate).map_or_else(|| self.policy.decide(plan), Decision::Deny)
+        self.disabling(call.gate).map_or_else(|| self.decide_beside_grant(call, plan), Decision::Deny)
     }
 
     fn disabling(&self, gate: Gate) -> Option<Reason> {
@@ -187,6 +202,9 @@ impl Router {
             Decision::Allow => self.permit(now, id, plan, Approval::Auto, Vec::new()),
             Decision::Deny(reason) => self.deny(now, id, &reason),
             Decision::Ask(_) => {
+                if self.turn_away(now, id) {
+                    return;
+                }
                 self.call(id).stage = Stage::Previewing(Arc::clone(&plan));
                 self.survey(id, Subject::Preview(plan));
             }
@@ -208,12 +226,25 @@ impl Router {
         if now.reached(deadline) {
             return self.refuse(now, id, ToolError::aborted());
         }
-        call.stage = Stage::Running(Arc::clone(&plan), approval);
         call.entry.request.approved = Some(approval.word().into());
+        let Clearance::Go(warrant) = self.clear(now, id, deadline) else { return };
+        let deadline = warrant.iter().filter_map(|warrant| warrant.ends).fold(deadline, Time::either);
+        let call = self.call(id);
+        call.stage = Stage::Running(Arc::clone(&plan), approval);
         let (request_id, arguments) = (Arc::clone(&call.request_id), Arc::clone(&call.arguments));
         let logged = call.logged;
-        let permit =
-            Permit { call: id, request_id, arguments, logged, plan, policy, approval, shown, deadline };
+        let permit = Permit {
+            call: id,
+            request_id,
+            arguments,
+            logged,
+            plan,
+            policy,
+            approval,
+            shown,
+            deadline,
+            warrant,
+        };
         self.events.push_back(ToolEvent::Work(Work::Execute(permit)));
     }
 
@@ -290,12 +321,18 @@ impl Router {
         self.record(now, arrived, entry, Err(&error));
     }
 
-    fn record(&mut self, now: Time, arrived: Time, mut entry: Box<Entry>, result: Result<Outcome, &str>) {
+    pub(super) fn record(
+        &mut self,
+        now: Time,
+        arrived: Time,
+        mut entry: Box<Entry>,
+        result: Result<Outcome, &str>,
+    ) {
         entry.ts = now.epoch_ms();
         entry.duration_ms = Some(now.since(arrived).as_millis() as u64);
-        entry.ok = result.is_ok();
+        entry.ok = result.as_ref().is_ok_and(|outcome| outcome.refusal.is_none());
         match result {
-            Ok(outcome) => entry.outcome = outcome,
+            Ok(mut outcome) => (entry.error, entry.outcome) = (outcome.refusal.take(), outcome),
             Err(error) => {
                 entry.aborted = error.starts_with("aborted");
                 entry.error = Some(audit::cut(error).0);

@@ -131,6 +131,7 @@ impl Router {
             return;
         }
         let before = std::mem::replace(&mut self.policy, policy);
+        self.restart_control(now);
         self.grants.void_passes();
         self.close_questions(|open| matches!(open.asker, Asker::Gone { .. }));
         for id in self.calls.keys().copied().collect::<Vec<_>>() {

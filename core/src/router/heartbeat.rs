@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::device::Device;
 use crate::hints::{Hints, Workspace};
@@ -30,7 +30,7 @@ impl Heartbeat {
         self.last_error = Some((tool.into(), message.into(), now.epoch_ms()));
     }
 
-    pub(super) fn status(&mut self, now: Time, tools: &[&str]) -> Bytes {
+    pub(super) fn status(&mut self, now: Time, tools: &[&str], computer_use: Option<Value>) -> Bytes {
         self.due = now + INTERVAL;
         let device = &self.device;
         let mut status = json!({
@@ -50,6 +50,9 @@ impl Heartbeat {
         });
         if let Some((tool, message, ts)) = &self.last_error {
             status["last_error"] = json!({ "message": message, "tool": tool, "ts": ts });
+        }
+        if let Some(computer_use) = computer_use {
+            status["computer_use"] = computer_use;
         }
         wire::envelope("desktop", "desktop.status", "status", &status)
     }

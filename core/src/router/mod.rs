@@ -8,6 +8,7 @@ mod activity;
 mod answers;
 mod call;
 mod changes;
+mod computer;
 mod directory;
 mod heartbeat;
 mod recent;
@@ -27,6 +28,7 @@ use recent::RecentIds;
 use crate::Time;
 use crate::access::Access;
 use crate::audit::Entry;
+use crate::computer::{ComputerEvent, Control, Status};
 use crate::device::Device;
 use crate::grants::{Grants, Leases, Question, QuestionId};
 use crate::hints::Hints;
@@ -70,6 +72,8 @@ pub enum ToolEvent {
     Audit(Box<Entry>),
     /// These tools are now on offer.
     Advertised(Vec<&'static str>),
+    /// Computer use has news.
+    Computer(ComputerEvent),
 }
 
 /// The state machine behind the `desktop` channel.
@@ -96,6 +100,9 @@ pub struct Router {
     received: u64,
     recent: RecentIds,
     grants: Grants,
+    control: Control,
+    /// What was last reported of `control`.
+    computer: Status,
     heartbeat: Heartbeat,
     events: VecDeque<ToolEvent>,
     outbox: VecDeque<Bytes>,
@@ -105,6 +112,8 @@ impl Router {
     /// A router that is not yet connected. `seed` must be random and secret: question ids come from it.
     pub fn new(now: Time, device: Device, tools: Tools, seed: [u8; 32]) -> Self {
         Self {
+            control: Control::new(device.id.clone(), tools.host.clone(), seed),
+            computer: Status::default(),
             catalog: tools.catalog,
             own: tools.policy.clone(),
             leases: Leases::default(),
@@ -135,7 +144,9 @@ impl Router {
 
     /// The names of the tools on offer.
     pub fn advertised(&self) -> Vec<&'static str> {
-        self.catalog.advertised(self.policy.access)
+        let mut names = self.catalog.advertised(self.policy.access);
+        names.retain(|name| self.offers(name));
+        names
     }
 
     /// The open questions, oldest first.
@@ -182,6 +193,7 @@ impl Router {
             self.time_out(now, id);
         }
         self.expire_grants(now);
+        self.expire_control(now);
         if self.online && now.reached(self.heartbeat.due) {
             self.send_status(now);
         }
@@ -210,13 +222,14 @@ impl Router {
         self.accepting = accepting;
     }
 
-    /// Aborts every call, closes every question and voids every pass.
+    /// Aborts every call, closes every question, voids every pass and ends every control session.
     pub fn abort_all(&mut self, now: Time) {
         for id in self.calls.keys().copied().collect::<Vec<_>>() {
             self.abort(now, id);
         }
         self.grants.void_passes();
         self.close_questions(|_| true);
+        self.end_sessions(now);
     }
 
     /// The next message for the relay.
@@ -237,7 +250,12 @@ impl Router {
     pub(crate) fn deadlines(&self) -> impl Iterator<Item = Time> {
         let heartbeat = self.online.then_some(self.heartbeat.due);
         let grants = self.grants.deadlines().chain(self.leases.iter().map(|(_, ends)| ends));
-        self.calls.values().filter_map(Call::gives_up).chain(grants).chain(heartbeat)
+        self.calls
+            .values()
+            .filter_map(Call::gives_up)
+            .chain(grants)
+            .chain(self.control.deadlines())
+            .chain(heartbeat)
     }
 
     /// `arrived` is the earliest that the message can have reached this machine.
@@ -245,6 +263,7 @@ impl Router {
         match message {
             _ if !self.online => {}
             Desktop::Command(command) => self.receive(now, arrived, command),
+            Desktop::EndSession(message) => self.end_session(now, &message),
             Desktop::Cancel { request_id } => {
                 let named = self.calls.iter().filter(|(_, call)| *call.request_id == request_id);
                 for id in named.map(|(&id, _)| id).collect::<Vec<_>>() {
@@ -265,7 +284,7 @@ impl Router {
     }
 
     fn send_status(&mut self, now: Time) {
-        let status = self.heartbeat.status(now, &self.advertised());
+        let status = self.heartbeat.status(now, &self.advertised(), self.computer_heartbeat());
         self.outbox.push_back(status);
     }
 

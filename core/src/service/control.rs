@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
 use crate::chat::Warm;
+use crate::computer;
 use crate::grants::{Answer, Lease, Question, QuestionId};
 use crate::hints::Hint;
 use crate::policy::Rule;
@@ -50,6 +51,10 @@ pub enum Request {
     Reload,
     /// Send this front [`Notice::Activity`], now and on each change.
     Watch,
+    /// Offer the computer tools, or don't, for as long as this front stays. A no beats any yes.
+    OfferComputerUse(bool),
+    /// End every computer-use grant, and the input that is under way.
+    CancelComputerUse,
     /// A daemon wants to serve. Finish the calls in flight, and stop.
     HandOver,
     /// End every call and grant, and stop with no successor.
@@ -121,6 +126,8 @@ pub struct Status {
     pub warm: bool,
     /// Whether its last route allows this machine one connection, so that every front has to borrow.
     pub exclusive: bool,
+    /// Whether the screen is being seen or controlled, and under which grants.
+    pub computer: Box<computer::Status>,
 }
 
 /// The state of a service's connection.

@@ -17,7 +17,9 @@ use control::{Ending, Link, Loan, Notice, Request, Status};
 use lending::{Lending, Parting};
 use sha2::{Digest, Sha256};
 
+use crate::computer::ComputerEvent;
 use crate::connection::ConnectionEvent;
+use crate::grants::NOBODY_TO_ASK;
 use crate::grants::{Answer, QuestionId};
 use crate::hints::{Hint, Hints};
 use crate::policy::Rule;
@@ -27,9 +29,6 @@ use crate::{Client, Event, Time, elevation};
 
 /// How long a successor holds calls off for its predecessor's lenders, some of which may have exited.
 const REJOIN: Duration = Duration::from_secs(3);
-
-const NOBODY_TO_ASK: &str = "non-interactive mode: nobody can approve this. Run hermes-relay at a terminal, \
-                             or start its daemon and answer with `hermes-relay grants`";
 
 const CHAT_GONE: &str = "the chat that was to approve this has ended";
 
@@ -91,6 +90,7 @@ enum Phase {
 }
 
 struct Front {
+    computer_use: Option<bool>,
     reviewer: bool,
     loan: Option<Loan>,
     hints: Hints,
@@ -112,6 +112,7 @@ impl Service {
             leases: Vec::new(),
             warm: false,
             exclusive: false,
+            computer: Box::default(),
         };
         let (phase, gathering) = (Phase::Serving, Some(now.monotonic + REJOIN));
         let mut service = Self {
@@ -160,7 +161,7 @@ impl Service {
                     now,
                     client,
                     front,
-                    Front { reviewer, loan, hints: Hints::default(), activity: None },
+                    Front { computer_use: None, reviewer, loan, hints: Hints::default(), activity: None },
                 );
                 true
             }
@@ -200,6 +201,16 @@ impl Service {
                 let activity = router(client).activity();
                 self.outputs.push_back(Output::Notify(front, Notice::Activity(activity.clone())));
                 self.fronts.entry(front).and_modify(|front| front.activity = Some(activity));
+                true
+            }
+            (true, Request::OfferComputerUse(offered)) => {
+                self.fronts.entry(front).and_modify(|front| front.computer_use = Some(offered));
+                self.settle(now, client);
+                true
+            }
+            (true, Request::CancelComputerUse) => {
+                router(client).cancel_computer_use(now);
+                self.settle(now, client);
                 true
             }
             (true, Request::Reload) => {
@@ -273,7 +284,9 @@ impl Service {
                 self.broadcast(&Notice::Ask(Arc::clone(question)));
             }
             Event::Tools(ToolEvent::Closed(id)) => self.broadcast(&Notice::Closed(id.clone())),
-            Event::Tools(ToolEvent::Ask(_) | ToolEvent::Advertised(_)) => self.settle(now, client),
+            Event::Tools(
+                ToolEvent::Ask(_) | ToolEvent::Advertised(_) | ToolEvent::Computer(ComputerEvent::Changed(_)),
+            ) => self.settle(now, client),
             // An entry that is about no call tells of a lease.
             Event::Tools(ToolEvent::Audit(entry))
                 if matches!(self.phase, Phase::Draining) || entry.request_id.is_none() =>
@@ -387,6 +400,7 @@ impl Service {
         router.set_accepting(matches!(self.phase, Phase::Serving) && self.gathering.is_none());
         router.set_interactive(self.is_attended());
         router.set_paused(now, loans.contains(&&Loan::Pause));
+        router.set_computer_wish(now, self.fronts.values().filter_map(|front| front.computer_use).min());
         let directory = shared_directory(&loans, &self.seat.directory);
         let hints = Hints::about(&directory, self.fronts.values().map(|front| &front.hints));
         router.set_place(directory, hints);
@@ -395,7 +409,8 @@ impl Service {
         }
         let is_idle = router.is_idle();
         let (tools, leases) = (router.advertised().len(), router.leases(now));
-        self.publish(Status { tools, lenders, leases, ..self.status.clone() });
+        let computer = Box::new(router.computer().clone());
+        self.publish(Status { tools, lenders, leases, computer, ..self.status.clone() });
         self.settle_lending(now, client);
         if matches!(self.phase, Phase::Draining) && (is_idle || self.fronts.is_empty()) {
             self.stop(now, client, Ending::Left);

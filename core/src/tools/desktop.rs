@@ -85,10 +85,7 @@ impl Tool for Screenshot {
     const LOGGED: &[&str] = &["format", "size_bytes", "width", "height", "scale", "display", "saved_path"];
 
     fn parse(args: &Args) -> Result<Self, ToolError> {
-        let display = args.raw("display").map_or(Some(Monitors::All), Monitors::parse).ok_or_else(|| {
-            ToolError(format!("{}: use \"all\", \"primary\" or a monitor's index", Args::invalid("display")))
-        })?;
-        Ok(Self { display, save_to: args.optional_place("save_to")? })
+        Ok(Self { display: Monitors::of(args, Monitors::All)?, save_to: args.optional_place("save_to")? })
     }
 
     fn effects(&self) -> Vec<Effect> {
@@ -102,6 +99,13 @@ impl Tool for Screenshot {
 }
 
 impl Monitors {
+    /// The `display` argument.
+    pub(crate) fn of(args: &Args, default: Self) -> Result<Self, ToolError> {
+        args.raw("display").map_or(Some(default), Self::parse).ok_or_else(|| {
+            ToolError(format!("{}: use \"all\", \"primary\" or a monitor's index", Args::invalid("display")))
+        })
+    }
+
     fn parse(value: &Value) -> Option<Self> {
         let word = match value {
             Value::String(word) => word.trim().to_ascii_lowercase(),

@@ -41,6 +41,7 @@ pub(crate) struct AuthOk {
 pub(crate) enum Desktop {
     Command(Command),
     Cancel { request_id: String },
+    EndSession(Value),
 }
 
 /// A call with a usable id. Whatever else is wrong with it is reported in its reply.
@@ -48,6 +49,7 @@ pub(crate) struct Command {
     pub(crate) request_id: String,
     pub(crate) tool: String,
     pub(crate) args: Result<Args, ToolError>,
+    pub(crate) control_session: Option<Value>,
 }
 
 pub(crate) enum Tui<'a> {
@@ -114,6 +116,7 @@ fn salvage_command(text: &str, error: &serde_json::Error) -> Option<Inbound<'sta
         request_id: member(text, "\"request_id\"")?,
         tool: member(text, "\"tool\"").unwrap_or_default(),
         args: Err(unreadable(error)),
+        control_session: None,
     })))
 }
 
@@ -193,6 +196,9 @@ impl<'de> DeserializeSeed<'de> for Payload<'_> {
             ("desktop", "desktop.cancel") => {
                 Inbound::Desktop(Desktop::Cancel { request_id: Call::deserialize(json)?.request_id })
             }
+            ("desktop", "desktop.control_session_end") => {
+                Inbound::Desktop(Desktop::EndSession(Value::deserialize(json)?))
+            }
             ("system", "auth.ok") => Inbound::System(System::AuthOk(Box::deserialize(json)?)),
             ("system", "auth.fail") => Inbound::System(System::AuthFail(explanation(json)?)),
             ("system", "ping") => {
@@ -217,6 +223,8 @@ struct Call<'a> {
     tool: Option<&'a RawValue>,
     #[serde(borrow)]
     args: Option<&'a RawValue>,
+    #[serde(borrow)]
+    control_session: Option<&'a RawValue>,
 }
 
 impl From<Call<'_>> for Command {
@@ -228,6 +236,8 @@ impl From<Call<'_>> for Command {
             (_, None) => Err(ToolError::new("the command has no arguments object")),
             (_, Some(args)) => Map::deserialize(args).map(Args::from).map_err(|error| unreadable(&error)),
         };
-        Self { request_id: call.request_id, tool: tool.unwrap_or_default(), args }
+        // One that cannot be read becomes `null`, which is a claim that fails, not the lack of one.
+        let control_session = call.control_session.map(|claim| Value::deserialize(claim).unwrap_or_default());
+        Self { request_id: call.request_id, tool: tool.unwrap_or_default(), args, control_session }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{CallId, Done, Fingerprint, Machine, Step};
 use crate::audit::Outcome;
+use crate::computer::{self, Warrant};
 use crate::plan::{Change, Effect, Place, Plan};
 use crate::policy::{Confinement, Decision, Guard, Policy, Reason, Touch, Verdict, is_within};
 use crate::tools::{Tool, ToolError};
@@ -26,6 +27,7 @@ pub struct Permit {
     /// What each of the plan's writes held when the user was asked. Empty if nobody was.
     pub(crate) shown: Vec<Fingerprint>,
     pub(crate) deadline: Time,
+    pub(crate) warrant: Option<Arc<Warrant>>,
 }
 
 /// Who let a plan run.
@@ -60,6 +62,11 @@ impl Permit {
     /// The call's arguments, if it is a call of `T`.
     pub fn arguments<T: Tool>(&self) -> Option<&T> {
         self.arguments.downcast_ref()
+    }
+
+    /// What a computer tool may do, if it is a call of one.
+    pub fn warrant(&self) -> Option<&Warrant> {
+        self.warrant.as_deref()
     }
 
     /// Who let it run.
@@ -193,7 +200,11 @@ impl Permit {
         let result = result.and_then(|value| {
             let reply = wire::success(&self.request_id, &value)?;
             let is_screenshot = self.plan.effects.contains(&Effect::SeeScreen);
-            Ok(Step::Finished { reply, outcome: Box::new(Outcome::of(&value, self.logged, is_screenshot)) })
+            let outcome = match self.warrant {
+                Some(_) => computer::outcome(&value),
+                None => Outcome::of(&value, self.logged, is_screenshot),
+            };
+            Ok(Step::Finished { reply, outcome: Box::new(outcome) })
         });
         Done { call: self.call, result }
     }

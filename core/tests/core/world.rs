@@ -354,7 +354,9 @@ impl World {
             Event::Tools(ToolEvent::Ask(question)) => self.questions.push(question),
             Event::Tools(ToolEvent::Closed(id)) => self.questions.retain(|question| question.id != id),
             Event::Tools(ToolEvent::Audit(entry)) => self.audit.push(*entry),
-            Event::Tools(ToolEvent::Advertised(_)) | Event::Terminal(_) | Event::Envelopes(_) => {}
+            Event::Tools(ToolEvent::Advertised(_) | ToolEvent::Computer(_))
+            | Event::Terminal(_)
+            | Event::Envelopes(_) => {}
         }
     }
 

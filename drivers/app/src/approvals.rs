@@ -96,7 +96,7 @@ pub(crate) fn bridge_request(question: &Question) -> Result<GrantRequest> {
         Some(reason) => text::line(&text::shorten(reason, 500)).into_owned(),
         None => format!("Run {}", question.tool.replace('_', " ")),
     };
-    let scope = json!({
+    let mut scope = json!({
         "capability": question.capability,
         "tool": question.tool,
         "action": question.action,
@@ -104,10 +104,17 @@ pub(crate) fn bridge_request(question: &Question) -> Result<GrantRequest> {
         "host": question.host,
         "offer": question.offer.iter().map(Rule::shown).collect::<Vec<_>>(),
     });
+    let mut duration = GRACE;
+    if let Some(terms) = &question.terms {
+        duration = terms.duration;
+        for (name, value) in json!(terms.scope).as_object().into_iter().flatten() {
+            scope[name] = text::exact(value.as_str().unwrap_or_default()).into();
+        }
+    }
     Ok(GrantRequest {
         id: question.id.as_str().parse()?,
-        created_at: crate::daemon::iso(question.asked_ms),
-        ..GrantRequest::new(question.mode(), GRACE.as_secs(), reason, scope)
+        created_at: hermes_relay_core::iso(question.asked_ms),
+        ..GrantRequest::new(question.mode(), duration.as_secs(), reason, scope)
     })
 }
 
@@ -127,6 +134,7 @@ fn bridge_question(request: &GrantRequest) -> Question {
         diff: None,
         editable: false,
         warning: None,
+        terms: None,
         offer: Vec::new(),
         reason: Some(request.reason.clone()),
         asked_ms: 0,

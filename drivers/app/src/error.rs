@@ -112,6 +112,12 @@ pub enum Error {
     /// A daemon is running, with this process id.
     #[error("a daemon is already running (pid {0})")]
     DaemonRunning(u32),
+    /// The file at this URL could not be fetched, for this reason.
+    #[error("cannot download {0}: {1}")]
+    Download(String, String),
+    /// The CUA driver cannot be used, checked or installed.
+    #[error("{0}")]
+    Driver(String),
     /// No daemon is running.
     #[error("the daemon is not running")]
     NoDaemon,
@@ -219,6 +225,7 @@ impl Error {
                 "Resume it if it is suspended, or end it: hermes-relay daemon stop --emergency".into()
             }
             Self::DaemonRunning(_) => "To replace it: hermes-relay daemon restart".into(),
+            Self::Driver(_) => "To see how the driver stands: hermes-relay computer-use cua status".into(),
             Self::NoDaemon => "To start it: hermes-relay daemon start".into(),
             Self::NotInstalled(_) => {
                 "Put hermes-relay and hermes-relay-tray in one folder, such as ~/.hermes/bin.".into()

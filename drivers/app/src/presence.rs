@@ -284,7 +284,11 @@ impl Member {
             return Ok(Joined::Nobody);
         };
         let lent = self.shared.state().lent();
-        let mut front = match Front::join(&holder, self.part.reviewer, lent.clone()) {
+        let joined = Front::join(&holder, self.part.reviewer, lent.clone()).and_then(|mut front| {
+            let wish = self.app.settings.computer_use.map(Request::OfferComputerUse);
+            wish.map(|wish| front.request(&wish)).transpose().map(|_| front)
+        });
+        let mut front = match joined {
             Ok(front) => front,
             Err(error) if is_timeout(&error) => return Err(Error::Unresponsive(holder.pid)),
             Err(error) if error.kind() == ErrorKind::InvalidData => {

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 /// Given this as its only argument, the program that uses this crate must call `hermes_relay_tools::keep`.
 pub const KEEPER_ARGUMENT: &str = "--internal-keeper";
 
+const COMPUTER_USE: [&str; 2] = ["HERMES_RELAY_EXPERIMENTAL_COMPUTER_USE", "HERMES_RELAY_COMPUTER_USE"];
+
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) auth_timeout: Duration,
@@ -23,6 +25,8 @@ pub(crate) struct Settings {
     pub(crate) relay_wait: Duration,
     /// Whether a process that is no daemon offers its questions in the grant bridge.
     pub(crate) bridge: bool,
+    /// Whether this process offers the computer tools, whatever is stored.
+    pub(crate) computer_use: Option<bool>,
     /// Whether a daemon keeps a gateway started.
     pub(crate) warm_gateway: bool,
     /// The tray's binary, where the user has named it.
@@ -37,6 +41,7 @@ impl Default for Settings {
             rpc_timeout: RPC_TIMEOUT,
             relay_wait: RELAY_WAIT,
             bridge: false,
+            computer_use: None,
             warm_gateway: true,
             tray: None,
             extra_roots: None,
@@ -50,6 +55,7 @@ impl Settings {
             auth_timeout: milliseconds("HERMES_RELAY_AUTH_TIMEOUT_MS", AUTH_TIMEOUT, 5_000)?,
             rpc_timeout: milliseconds("HERMES_RELAY_RPC_TIMEOUT_MS", RPC_TIMEOUT, 30_000)?,
             relay_wait: milliseconds("HERMES_RELAY_TOOL_WAIT_MS", RELAY_WAIT, 1_000)?,
+            computer_use: COMPUTER_USE.into_iter().any(is_on).then_some(true),
             bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
             warm_gateway: variable("HERMES_RELAY_WARM_GATEWAY").is_none_or(|value| value != "0"),
             tray: variable("HERMES_RELAY_UI_PATH").and_then(|path| std::path::absolute(path).ok()),
@@ -71,6 +77,11 @@ impl Settings {
 
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn is_on(name: &str) -> bool {
+    let value = variable(name).unwrap_or_default();
+    ["1", "true", "yes", "on"].iter().any(|word| value.to_string_lossy().trim().eq_ignore_ascii_case(word))
 }
 
 fn milliseconds(name: &'static str, default: Duration, floor: u32) -> Result<Duration> {

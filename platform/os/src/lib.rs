@@ -6,6 +6,7 @@
 pub mod autostart;
 pub mod clipboard;
 pub mod console;
+pub mod control;
 pub mod elevation;
 pub mod fs;
 pub mod identity;

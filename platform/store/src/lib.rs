@@ -20,6 +20,7 @@
 mod audit;
 mod bridge;
 mod chats;
+mod computer;
 mod daemon;
 mod device;
 mod document;

@@ -17,7 +17,7 @@ const EDITOR_SAVE: Duration = Duration::from_millis(250);
 /// What may have changed. Read it again to learn how.
 #[derive(Debug)]
 pub enum Changed {
-    /// The policy file, or the rules file.
+    /// The policy file, the rules file, the settings or the block list.
     Policy,
     /// The sessions file.
     Sessions,
@@ -41,6 +41,8 @@ impl Store {
             (paths.policy.clone(), Interest::Saved),
             (paths.rules.clone(), Interest::Saved),
             (paths.sessions.clone(), Interest::Saved),
+            (paths.settings.clone(), Interest::Saved),
+            (paths.control.clone(), Interest::Saved),
             (paths.bridge.clone(), Interest::Entries),
             (paths.cancel.clone(), Interest::Saved),
         ])
@@ -51,14 +53,14 @@ impl Store {
             loop {
                 match watcher.wait(&interrupt).to("watch", &paths.root) {
                     Ok(Some(changed)) => changed.into_iter().for_each(|index| {
-                        if [&paths.policy, &paths.rules, &paths.sessions]
+                        if [&paths.policy, &paths.rules, &paths.sessions, &paths.settings, &paths.control]
                             .get(index)
                             .is_some_and(|path| !path.exists())
                         {
                             thread::sleep(EDITOR_SAVE);
                         }
                         report(match index {
-                            0 | 1 => Changed::Policy,
+                            0 | 1 | 3 | 4 => Changed::Policy,
                             2 => Changed::Sessions,
                             _ => Changed::Grants,
                         });

@@ -5,6 +5,7 @@
 
 mod budget;
 mod call;
+mod computer;
 mod desktop;
 mod errno;
 mod files;
@@ -18,6 +19,7 @@ pub mod undo;
 mod workers;
 
 pub use call::{Call, Cancel};
+pub use computer::{Computer, driver as cua};
 pub use machine::LocalMachine;
 pub use pictures::{PICTURE_BYTES, Picture, PictureError};
 pub use programs::{EditError, edit_text, keep, stop_jobs};

@@ -13,7 +13,7 @@ use crate::machine::CachedMachine;
 use crate::offer::{self, Condition};
 use crate::turns::Turns;
 use crate::undo::{Journal, Recorder};
-use crate::{Call, Cancel, LocalMachine, desktop, files, programs};
+use crate::{Call, Cancel, Computer, LocalMachine, desktop, files, programs};
 
 type Executor = Box<dyn Fn(&Call<'_>) -> Result<Value, ToolError> + Send + Sync>;
 type Shortcut = Box<dyn Fn(&Call<'_>) -> Option<Value> + Send + Sync>;
@@ -55,6 +55,13 @@ impl Toolbox {
     #[must_use]
     pub fn with_undo(self, journal: Journal) -> Self {
         Self { journal: Some(journal), ..self }
+    }
+
+    /// Adds the five computer tools. The router offers them only while computer use is enabled.
+    #[must_use]
+    pub fn with_computer(mut self, computer: &Computer) -> Self {
+        computer.add_to(&mut self);
+        self
     }
 
     /// Adds a tool, replacing any of the same name. `execute` runs on a worker thread, and only with a permit.

@@ -3,9 +3,10 @@
 use std::time::Instant;
 
 use hermes_relay_core::audit::Entry;
+use hermes_relay_core::computer::{self, Activity, Grant};
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::service::control::Ending;
-use hermes_relay_core::text;
+use hermes_relay_core::{iso, text};
 use hermes_relay_os::{identity, notification};
 use hermes_relay_smol::now;
 use hermes_relay_store::{DaemonState, DaemonStatus};
@@ -61,17 +62,13 @@ impl LogLine {
     }
 }
 
-/// A time as JavaScript's `toISOString` writes it.
-pub(crate) fn iso(epoch_ms: u64) -> String {
-    format!("{:.3}", jiff::Timestamp::from_millisecond(epoch_ms as i64).unwrap_or_default())
-}
-
 pub(super) struct Journal<'a> {
     app: &'a App,
     pairing: &'a Pairing,
     status: DaemonStatus,
     log: &'a mut dyn FnMut(LogLine),
     pruned: Option<Instant>,
+    activity: Activity,
 }
 
 impl<'a> Journal<'a> {
@@ -79,7 +76,8 @@ impl<'a> Journal<'a> {
         let status =
             DaemonStatus { url: pairing.route.url.to_string(), ..DaemonStatus::starting(&pairing.host) };
         let fields = json!({ "url": status.url, "pid": status.owner.pid, "platform": identity::platform() });
-        let mut journal = Self { app, pairing, status, log, pruned: None };
+        let mut journal = Self { app, pairing, status, log, pruned: None, activity: Activity::Idle };
+        journal.show_computer_use(&computer::Status::default());
         journal.event(Level::Info, "starting", fields);
         journal
     }
@@ -133,6 +131,7 @@ impl<'a> Journal<'a> {
                     notification::show(&title, "Review it with: hermes-relay grants")
                 });
             }
+            Report::Computer(computer) => self.note_computer_use(&computer),
             Report::Trouble(error) => self.trouble(&error),
             Report::Ended(..) => {}
         }
@@ -171,6 +170,28 @@ impl<'a> Journal<'a> {
             self.audit("daemon.disconnected", false, error.to_string());
             self.event(Level::Error, "transport_exited", json!({ "code": 1, "message": error.to_string() }));
         }
+    }
+
+    fn note_computer_use(&mut self, computer: &computer::Status) {
+        self.show_computer_use(computer);
+        if std::mem::replace(&mut self.activity, computer.activity) == computer.activity {
+            return self.write_status();
+        }
+        let is_grave = computer.activity == Activity::Controlling && identity::is_administrator();
+        let fields = json!({ "activity": computer.activity, "privilege": self.status.privilege });
+        self.event(if is_grave { Level::Warn } else { Level::Info }, "grant_changed", fields);
+        if is_grave {
+            let title = "Hermes can click and type with administrator rights";
+            _ = spawn("notify", || {
+                notification::show(title, "To end that: hermes-relay computer-use cancel")
+            });
+        }
+    }
+
+    fn show_computer_use(&mut self, computer: &computer::Status) {
+        self.status.computer_use_enabled = Some(computer.enabled);
+        self.status.other.insert("computer_grant".into(), Grant::summary(computer.grants.first()));
+        self.status.other.insert("computer_control".into(), computer.control());
     }
 
     fn event(&mut self, level: Level, event: &'static str, fields: Value) {

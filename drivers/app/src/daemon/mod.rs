@@ -13,7 +13,6 @@ use hermes_relay_core::service::control::{Ending, Notice, Request};
 use hermes_relay_store::Seat;
 use journal::Journal;
 pub use journal::LogLine;
-pub(crate) use journal::iso;
 pub use launch::daemon_command;
 pub use lifecycle::Stopped;
 

@@ -62,6 +62,8 @@ struct Desk {
 
 impl Desk {
     fn run(&mut self, tasks: &Receiver<Task>) {
+        // One that was left while nothing ran would otherwise end the first grant.
+        _ = self.app.heed_cancel_file();
         while let Ok(first) = tasks.recv() {
             let batch = [first].into_iter().chain(tasks.try_iter().take(BEHIND));
             let handled = batch.map(|task| self.handle(task)).fold(Ok(()), Result::and);
@@ -91,6 +93,8 @@ impl Desk {
             }
             Task::Withdraw(_) => {}
             Task::CollectAnswers => {
+                // First, so that an answer that came with it finds its question closed.
+                self.app.heed_cancel_file()?;
                 for id in &self.offered {
                     let answer = match store.take_grant_response(&id.as_str().parse::<GrantId>()?) {
                         Ok(None) => continue,

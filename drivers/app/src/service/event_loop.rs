@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use hermes_relay_core::access::{Access, Preset};
+use hermes_relay_core::computer::{ComputerEvent, Preferences};
 use hermes_relay_core::connection::{ConnectionEvent, Failure};
 use hermes_relay_core::policy::{Policy, Rule};
 use hermes_relay_core::router::{Router, ToolEvent, Tools};
@@ -16,7 +17,7 @@ use hermes_relay_core::service::{self, Output, Service};
 use hermes_relay_core::{Config, Event};
 use hermes_relay_smol::now;
 use hermes_relay_store::{Changed, Seat, Watch};
-use hermes_relay_tools::{Setup, Toolbox, Workers};
+use hermes_relay_tools::{Computer, Setup, Toolbox, Workers};
 use smol::channel::{Receiver, Sender};
 use smol::stream::Stream;
 use smol::{Timer, future::FutureExt};
@@ -39,6 +40,9 @@ pub(super) struct EventLoop {
     driver: Socket,
     service: Service,
     workers: Workers,
+    computer: Computer,
+    /// What an elevated service first read.
+    first_preferences: Option<Preferences>,
     switchboard: Switchboard,
     clerk: Clerk,
     inputs: Sender<Input>,
@@ -72,7 +76,8 @@ impl EventLoop {
         let program = env::current_exe().map_err(trying("find this program"))?;
         let keeper = vec![program.into(), KEEPER_ARGUMENT.into()];
         let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
-        let toolbox = toolbox.with_undo(app.undo_journal());
+        let computer = Computer::new(app.installation());
+        let toolbox = toolbox.with_undo(app.undo_journal()).with_computer(&computer);
         let later = inputs.clone();
         let tools = Tools {
             catalog: toolbox
@@ -102,6 +107,8 @@ impl EventLoop {
             watch: Watching::NotYet,
             seat: Some(seat),
             failure: None,
+            computer,
+            first_preferences: None,
             terms,
             driver,
             inputs,
@@ -124,6 +131,7 @@ impl EventLoop {
         self.switchboard.close();
         self.clerk.finish();
         drop(self.workers);
+        self.computer.finish();
         (self.report)(Report::Ended(ending, self.failure));
     }
 
@@ -230,7 +238,7 @@ impl EventLoop {
     }
 
     fn handle_tool_event(&mut self, event: ToolEvent) {
-        if !matches!(event, ToolEvent::Advertised(_)) {
+        if !matches!(event, ToolEvent::Advertised(_) | ToolEvent::Computer(_)) {
             self.start_watching();
         }
         match event {
@@ -250,6 +258,8 @@ impl EventLoop {
             }
             ToolEvent::Closed(id) => self.clerk.give(Task::Withdraw(id)),
             ToolEvent::Audit(entry) => self.clerk.give(Task::Audit(entry)),
+            ToolEvent::Computer(ComputerEvent::Released(tenure)) => self.computer.release(tenure),
+            ToolEvent::Computer(ComputerEvent::Changed(status)) => (self.report)(Report::Computer(status)),
             ToolEvent::Advertised(tools) => {
                 let access = self.router().access();
                 (self.report)(Report::Advertised { tools, access });
@@ -272,6 +282,15 @@ impl EventLoop {
         if let Err(Error::NotPaired(_)) = self.driver.reload() {
             return self.service.stop(now(), self.driver.client(), Ending::Unpaired);
         }
+        let mut preferences = self.app.computer_preferences().unwrap_or_else(|error| {
+            self.trouble(error);
+            Preferences::default()
+        });
+        if hermes_relay_os::elevation::is_elevated() {
+            let first = self.first_preferences.get_or_insert_with(|| preferences.clone());
+            preferences = preferences.elevated(first);
+        }
+        self.router().set_computer_preferences(now(), preferences);
         let found = self.app.store.access(&self.terms.pairing.host);
         let access = match self.terms.grant {
             Grant::Nothing => Access::RESTRICTED,

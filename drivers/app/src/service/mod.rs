@@ -60,6 +60,7 @@ pub(crate) enum Report {
         attempt: u32,
         delay: Duration,
     },
+    Computer(Box<hermes_relay_core::computer::Status>),
     /// A question that no front is showing to anyone.
     Unattended(Arc<Question>),
     /// Something went wrong, and the service goes on.

@@ -14,9 +14,13 @@ pub(crate) fn wayland_or_x11<T>(
         (true, true) => in_wayland().or_else(|error| in_x11().map_err(|_| error)),
         (true, false) => in_wayland(),
         (false, true) => in_x11(),
-        (false, false) => Err(io::Error::new(
-            ErrorKind::NotConnected,
-            "there is no desktop: neither DISPLAY nor WAYLAND_DISPLAY is set; start the client in a desktop session",
-        )),
+        (false, false) => Err(absent()),
     }
+}
+
+pub(crate) fn absent() -> io::Error {
+    io::Error::new(
+        ErrorKind::NotConnected,
+        "there is no desktop: neither DISPLAY nor WAYLAND_DISPLAY is set; start the client in a desktop session",
+    )
 }

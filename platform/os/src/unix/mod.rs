@@ -27,4 +27,4 @@ mod x11_clipboard;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod kernel;
 
-pub(crate) use kernel::{cached, file_events, network, ports, process_table};
+pub(crate) use kernel::{cached, control, file_events, network, ports, process_table};

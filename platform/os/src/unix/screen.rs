@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use x11rb::connection::Connection;
 use x11rb::image::{Image as XImage, PixelLayout};
-use x11rb::protocol::randr::ConnectionExt;
+use x11rb::protocol::randr::{ConnectionExt, MonitorInfo};
 use x11rb::protocol::xproto::{Rectangle, Window};
 use x11rb::rust_connection::RustConnection;
 
@@ -28,7 +28,7 @@ pub(crate) fn capture(monitor: Option<usize>, wait: Duration) -> io::Result<Capt
     Ok(Capture { monitor, image: wayland_or_x11(in_wayland, || within(wait, move || in_x11(monitor)))? })
 }
 
-fn decode(file: File) -> io::Result<Image> {
+pub(crate) fn decode(file: File) -> io::Result<Image> {
     let mut decoder = png::Decoder::new(BufReader::new(file));
     decoder.set_transformations(png::Transformations::normalize_to_color8());
     let mut reader = decoder.read_info()?;
@@ -46,8 +46,12 @@ fn in_x11(monitor: Option<usize>) -> Result<Image, Failure> {
     let area = match monitor {
         None => whole,
         Some(index) => {
-            let monitors =
-                monitors(&x, screen.root).ok().filter(|all| !all.is_empty()).unwrap_or(vec![whole]);
+            let area = |it: MonitorInfo| Rectangle { x: it.x, y: it.y, width: it.width, height: it.height };
+            let monitors = monitors(&x, screen.root)
+                .ok()
+                .map(|all| Vec::from_iter(all.into_iter().map(area)))
+                .filter(|all| !all.is_empty())
+                .unwrap_or(vec![whole]);
             let missing = || format!("there is no monitor {index}; they are 0 to {}", monitors.len() - 1);
             *monitors.get(index).ok_or_else(missing)?
         }
@@ -66,8 +70,8 @@ fn in_x11(monitor: Option<usize>) -> Result<Image, Failure> {
 }
 
 /// The primary monitor, then the others in the server's order. A server without RandR 1.5 can't say.
-fn monitors(x: &RustConnection, root: Window) -> Result<Vec<Rectangle>, Failure> {
+pub(crate) fn monitors(x: &RustConnection, root: Window) -> Result<Vec<MonitorInfo>, Failure> {
     let mut monitors = x.randr_get_monitors(root, true)?.reply()?.monitors;
     monitors.sort_by_key(|monitor| !monitor.primary);
-    Ok(monitors.iter().map(|it| Rectangle { x: it.x, y: it.y, width: it.width, height: it.height }).collect())
+    Ok(monitors)
 }

@@ -5,6 +5,7 @@
 pub(crate) mod autostart;
 pub(crate) mod clipboard;
 pub(crate) mod console;
+pub(crate) mod control;
 pub(crate) mod elevation;
 pub(crate) mod fs;
 mod handle;

@@ -4,6 +4,9 @@ mod clipboard;
 mod picture;
 mod screenshot;
 
+pub(crate) use picture::Png;
+pub(crate) use screenshot::deliver;
+
 use crate::Toolbox;
 
 pub(crate) fn add(toolbox: &mut Toolbox) {

@@ -5,14 +5,14 @@ use std::ops::Range;
 use hermes_relay_os::screen::Image;
 
 /// An encoded image.
-pub(super) struct Png {
-    pub(super) width: usize,
-    pub(super) height: usize,
-    pub(super) bytes: Vec<u8>,
+pub(crate) struct Png {
+    pub(crate) width: usize,
+    pub(crate) height: usize,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Png {
-    pub(super) fn of(image: &Image) -> Result<Self, png::EncodingError> {
+    pub(crate) fn of(image: &Image) -> Result<Self, png::EncodingError> {
         let mut bytes = Vec::new();
         let mut encoder = png::Encoder::new(&mut bytes, image.width as u32, image.height as u32);
         encoder.set_color(png::ColorType::Rgb);
@@ -23,7 +23,7 @@ impl Png {
     }
 
     /// The image, scaled down no further than it takes to fit in `budget` bytes.
-    pub(super) fn within(image: &Image, budget: usize) -> Result<Self, png::EncodingError> {
+    pub(crate) fn within(image: &Image, budget: usize) -> Result<Self, png::EncodingError> {
         let (mut png, mut scale) = (Self::of(image)?, 1.0);
         while png.bytes.len() > budget {
             // Size goes roughly with area. The margin makes a second attempt rare, and progress certain.

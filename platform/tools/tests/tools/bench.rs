@@ -193,7 +193,7 @@ impl Bench {
                 ToolEvent::Cancel(call) => workers.cancel(call),
                 ToolEvent::Ask(question) => self.questions.push_back(question),
                 ToolEvent::Audit(entry) => self.audit.push(*entry),
-                ToolEvent::Closed(_) | ToolEvent::Advertised(_) => {}
+                ToolEvent::Closed(_) | ToolEvent::Advertised(_) | ToolEvent::Computer(_) => {}
             }
         }
         while let Some(message) = router.poll_transmit() {

@@ -49,7 +49,7 @@ impl World<'_> {
             }
             ToolEvent::Closed(id) => ledger.question_closed(&id),
             ToolEvent::Audit(entry) => ledger.audited(&entry),
-            ToolEvent::Advertised(_) => {}
+            ToolEvent::Advertised(_) | ToolEvent::Computer(_) => {}
         }
     }
 

@@ -1,6 +1,7 @@
 //! What only Linux does this way.
 
 pub(crate) mod cached;
+pub(crate) mod control;
 pub(crate) mod file_events;
 pub(crate) mod network;
 pub(super) mod orphans;

@@ -1,5 +1,6 @@
 //! What only macOS does this way.
 
+pub(crate) mod control;
 pub(crate) mod network;
 pub(super) mod orphans;
 pub(crate) mod ports;
