@@ -27,6 +27,9 @@ situations! {
     FailedOver MovedBack WokeElsewhere BackInFiveSeconds PlainRouteBarred StrangerAnswered
     Refreshed WaitedToRefresh RenewedByAnother CrashedWhileRefreshing TokenWitnessed RevocationNoticed
     GatewayDied ConversationResumed
+    GrantRequired InputUnderGrant OutsideScope TokenSpent TokenReplayed TokenExpired
+    InputStoppedByCancel InputStoppedByExpiry InputStoppedByNewGrant InputStoppedBySetting
+    InputStoppedBySessionEnd InputStoppedByDisconnect InputStoppedByEmergency
 }
 
 /// How often each situation occurred.

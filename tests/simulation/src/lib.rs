@@ -18,6 +18,7 @@ mod checks;
 mod coverage;
 mod roaming;
 mod schedule;
+mod screen;
 mod world;
 
 use std::fmt;
@@ -29,12 +30,14 @@ use std::thread;
 pub use coverage::Coverage;
 use roaming::Journey;
 use schedule::Schedule;
+use screen::Sitting;
 use world::World;
 
 /// Virtual milliseconds.
 type Ms = u64;
 
-/// Plays the schedule and the journey of each seed, on all cores. Stops at the lowest seed that breaks an invariant.
+/// Plays the schedule, the journey and the sitting of each seed, on all cores.
+/// Stops at the lowest seed that breaks an invariant.
 pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
     let work = || {
@@ -44,9 +47,9 @@ pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
             if seed >= end.load(Ordering::Relaxed) {
                 return coverage;
             }
-            match play(&Schedule::generate(seed), None)
-                .and_then(|seen| Ok([seen, travel(&Journey::generate(seed))?]))
-            {
+            match play(&Schedule::generate(seed), None).and_then(|seen| {
+                Ok([seen, travel(&Journey::generate(seed))?, sit(&Sitting::generate(seed))?])
+            }) {
                 Ok(seen) => seen.iter().for_each(|seen| coverage.add(seen)),
                 Err(_) => _ = end.fetch_min(seed, Ordering::Relaxed),
             }
@@ -96,16 +99,29 @@ impl Failure {
     }
 
     fn of_journey(seed: u64) -> Self {
-        let mut journey = Journey::generate(seed);
-        let mut violation = travel(&journey).err().expect("a run is deterministic");
-        for index in (0..journey.actions.len()).rev() {
-            let mut simpler = journey.clone();
-            simpler.actions.remove(index);
-            if let Some(same) = travel(&simpler).err().filter(|found| found.rule == violation.rule) {
-                (journey, violation) = (simpler, same);
+        let journey = Journey::generate(seed);
+        if travel(&journey).is_ok() {
+            return Self::shortest(seed, Sitting::generate(seed), |sitting| &mut sitting.steps, sit);
+        }
+        Self::shortest(seed, journey, |journey| &mut journey.actions, travel)
+    }
+
+    /// Leaves out each of a failing story's `steps` that the failure does not need.
+    fn shortest<T: Clone + fmt::Debug, S>(
+        seed: u64,
+        mut story: T,
+        steps: fn(&mut T) -> &mut Vec<S>,
+        run: fn(&T) -> Result<Coverage, Violation>,
+    ) -> Self {
+        let mut violation = run(&story).err().expect("a run is deterministic");
+        for index in (0..steps(&mut story).len()).rev() {
+            let mut simpler = story.clone();
+            steps(&mut simpler).remove(index);
+            if let Some(same) = run(&simpler).err().filter(|found| found.rule == violation.rule) {
+                (story, violation) = (simpler, same);
             }
         }
-        Self { violation, seed, schedule: format!("  {journey:?}\n"), trace: Vec::new() }
+        Self { violation, seed, schedule: format!("  {story:?}\n"), trace: Vec::new() }
     }
 }
 
@@ -124,6 +140,10 @@ fn play(schedule: &Schedule, trace: Option<&mut Vec<String>>) -> Result<Coverage
 
 fn travel(journey: &Journey) -> Result<Coverage, Violation> {
     watch(|| journey.play())
+}
+
+fn sit(sitting: &Sitting) -> Result<Coverage, Violation> {
+    watch(|| sitting.play())
 }
 
 fn watch(run: impl FnOnce() -> Coverage) -> Result<Coverage, Violation> {
