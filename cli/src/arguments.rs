@@ -87,6 +87,9 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
             grammar = grammar.about(heading.trim_end().to_owned());
         }
     }
+    if asks_for_version(&grammar, &words) {
+        words.splice(1.., ["--version".into()]);
+    }
     // Flags may come before the command, and a first word that is no command starts a prompt.
     match first_word(&grammar, &words) {
         Some(at) if words[at] == "help" => words[1..=at].rotate_right(1),
@@ -110,9 +113,7 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
             }
             words.insert(1, "chat".into());
         }
-        None if words
-            .iter()
-            .any(|word| ["-h", "--help", "-v", "--version"].iter().any(|flag| word == flag)) => {}
+        None if words.iter().any(|word| ["-h", "--help", "--version"].iter().any(|flag| word == flag)) => {}
         None if words.iter().any(|word| CHAT_ONLY.iter().any(|flag| word == flag)) => {
             words.insert(1, "chat".into());
         }
@@ -120,6 +121,14 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
     }
     let line = Line::from_arg_matches(&grammar.get_matches_from(words)).unwrap_or_else(|error| error.exit());
     (line.options, line.command)
+}
+
+/// clap would know the flag only before the command.
+fn asks_for_version(grammar: &clap::Command, words: &[OsString]) -> bool {
+    let before_prompt = words.split(|word| word == "--").next().unwrap_or_default();
+    before_prompt.array_windows().any(|[before, word]| {
+        (word == "-v" || word == "--version") && !takes_value(grammar, &before.to_string_lossy())
+    })
 }
 
 /// Moves the names of the command and its subcommands ahead of all flags, since clap knows a flag only after them.

@@ -80,7 +80,6 @@ pub(super) fn trust_network(context: &Context) -> Result {
     context.done(&json!({ "ok": true, "url": host.as_str(), "confirmed": names }), &sentence)
 }
 
-/// How a route is protected, in a few words.
 fn test_json(RouteTest { route, elapsed, failure }: &RouteTest) -> Value {
     json!({
         "role": route.role,
