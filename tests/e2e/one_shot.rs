@@ -131,5 +131,24 @@ fn mistakes_exit_2_and_having_no_host_exits_1() {
         assert_eq!(pc.run(mistake).exits(2).stdout, "");
     }
     pc.run(&["hello"]).exits(1).says("no relay is paired").says("hermes-relay pair");
-    assert_eq!(pc.run(&["-v"]).success().stdout, concat!("hermes-relay ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn the_version_can_be_asked_for_anywhere_among_the_flags() {
+    let pc = Pc::new();
+    for line in [&["-v"][..], &["status", "-v"], &["--version", "chat"], &["hosts", "list", "--json", "-v"]] {
+        assert_eq!(pc.run(line).success().stdout, concat!("hermes-relay ", env!("CARGO_PKG_VERSION"), "\n"));
+    }
+    pc.run(&["chat", "--", "-v"]).exits(1).says("no relay is paired");
+}
+
+#[test]
+fn a_command_can_tell_whether_the_daemon_runs_it() {
+    let host = Host::start();
+    let pc = Pc::paired(&host, "full-access");
+    let call = call_prompt("desktop_terminal", json!({ "command": "echo \"<$HERMES_RELAY_DAEMON>\"" }));
+    pc.run(&[&call]).success().prints("<>");
+    pc.wait_for_no_desktop(&host);
+    pc.start_daemon(&host);
+    pc.run(&[&call]).success().prints("<1>");
 }

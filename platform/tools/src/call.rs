@@ -20,6 +20,8 @@ pub struct Call<'a> {
     /// Tells it to stop.
     pub cancel: &'a Cancel,
     pub(crate) undo: Option<&'a Recorder<'a>>,
+    /// For the environment of each program that it starts.
+    pub(crate) variables: &'a [(String, String)],
 }
 
 impl Call<'_> {

@@ -36,6 +36,7 @@ pub struct Toolbox {
     shortcuts: Vec<(&'static str, Shortcut)>,
     turns: Turns,
     journal: Option<Journal>,
+    variables: Vec<(String, String)>,
 }
 
 impl Toolbox {
@@ -61,6 +62,13 @@ impl Toolbox {
     #[must_use]
     pub fn with_computer(mut self, computer: &Computer) -> Self {
         computer.add_to(&mut self);
+        self
+    }
+
+    /// Sets a variable for every program that a call starts. The call's own variables come after it.
+    #[must_use]
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.variables.push((name.into(), value.into()));
         self
     }
 
@@ -133,7 +141,7 @@ impl Toolbox {
                 None => ControlFlow::Continue(Work::Survey(survey)),
             },
             Work::Execute(permit) => {
-                let call = Call { permit: &permit, cancel, undo: None };
+                let call = Call { permit: &permit, cancel, undo: None, variables: &self.variables };
                 let found = self.shortcuts.iter().find(|(name, _)| *name == permit.plan().tool);
                 match found.filter(|_| call.check().is_ok()).and_then(|(_, attempt)| attempt(&call)) {
                     Some(result) => ControlFlow::Break(permit.finish(Ok(result))),
@@ -150,7 +158,7 @@ impl Toolbox {
         let _turn = self.turns.take(permit.plan().writes().map(|(place, _)| place.path().into()).collect());
         permit.confirm(&LocalMachine)?;
         let recorder = self.journal.as_ref().and_then(|journal| Recorder::of(journal, permit.plan()));
-        let call = Call { permit, cancel, undo: recorder.as_ref() };
+        let call = Call { permit, cancel, undo: recorder.as_ref(), variables: &self.variables };
         call.check()?;
         let mut result = execute(&call);
         match (recorder.and_then(|recorder| recorder.loss()), &mut result) {

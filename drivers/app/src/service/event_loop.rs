@@ -78,6 +78,7 @@ impl EventLoop {
         let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
         let computer = Computer::new(app.installation());
         let toolbox = toolbox.with_undo(app.undo_journal()).with_computer(&computer);
+        let toolbox = if terms.daemon { toolbox.with_variable("HERMES_RELAY_DAEMON", "1") } else { toolbox };
         let later = inputs.clone();
         let tools = Tools {
             catalog: toolbox

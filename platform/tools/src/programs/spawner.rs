@@ -42,6 +42,7 @@ pub(super) fn start_unkept(
     command: &mut Command,
     call: &Call<'_>,
 ) -> Result<(Child, Option<Sandbox>), ToolError> {
+    command.envs(call.variables.iter().cloned());
     let sandbox = Walls::of(call)?.map(|walls| walls.enclose(command, None)).transpose()?;
     let child = process::detach(command).spawn();
     Ok((child.at("run", command.get_program().as_ref())?, sandbox))
@@ -94,7 +95,13 @@ impl Spawner {
 
     /// Has a keeper run a program, confined as the call's permit says, and returns [`Report::Started`] or
     /// [`Report::Ran`].
-    pub(super) fn order(&self, launch: Launch, manner: Manner, call: &Call<'_>) -> Result<Report, ToolError> {
+    pub(super) fn order(
+        &self,
+        mut launch: Launch,
+        manner: Manner,
+        call: &Call<'_>,
+    ) -> Result<Report, ToolError> {
+        launch.env.splice(..0, call.variables.iter().cloned());
         let order =
             Order { task: Task { launch, walls: Walls::of(call)?, strays: self.jobs.strays() }, manner };
         loop {
