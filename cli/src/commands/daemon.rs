@@ -7,6 +7,7 @@ use hermes_relay_core::text;
 use hermes_relay_store::DaemonStatus;
 use serde_json::json;
 
+use super::elevation::{Rights, run_elevated};
 use crate::ages;
 use crate::context::{Context, on_signal, working_directory};
 use crate::failure::{Failure, Result, trying};
@@ -21,6 +22,8 @@ pub(crate) struct DaemonArguments {
     /// With `stop`: end every call, job and grant, in chats too
     #[arg(long)]
     emergency: bool,
+    #[command(flatten)]
+    rights: Rights,
     /// With --token: let a host that has no policy use files and commands unasked
     #[arg(long)]
     allow_tools: bool,
@@ -65,7 +68,17 @@ pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
             "--allow-tools needs --token. For a paired host, use: hermes-relay hosts access",
         ));
     }
+    if arguments.rights.are_named() && matches!(arguments.action, DaemonAction::Run | DaemonAction::Status) {
+        return Err(Failure::usage(
+            "--administrator and --user belong to `daemon start`, `stop` and `restart`",
+        ));
+    }
+    let elevate = arguments.rights.need_a_prompt()?;
     match (arguments.action, arguments.emergency) {
+        (DaemonAction::Stop, emergency) if elevate => {
+            run_elevated(context, if emergency { &["stop", "--emergency"] } else { &["stop"] })?;
+            context.done(&json!({ "ok": true }), "Stopped the daemon")
+        }
         (DaemonAction::Stop, true) => {
             let stopped = context.app.emergency_stop()?;
             context.done(
@@ -86,7 +99,7 @@ pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
             context.done(&json!({ "ok": true, "pid": pid }), &sentence)
         }
         (DaemonAction::Run, _) => serve(context, arguments),
-        (DaemonAction::Start | DaemonAction::Restart, _) => start(context, arguments),
+        (DaemonAction::Start | DaemonAction::Restart, _) => start(context, arguments, elevate),
         (DaemonAction::Status, _) => status(context),
     }
 }
@@ -143,7 +156,7 @@ fn attend(context: &Context, pairing: &Pairing, screen: Screen) -> Option<hermes
     context.app.attend(pairing, show).ok()
 }
 
-fn start(context: &Context, arguments: &DaemonArguments) -> Result {
+fn start(context: &Context, arguments: &DaemonArguments, elevate: bool) -> Result {
     let (app, replace) = (&context.app, arguments.action == DaemonAction::Restart);
     let served = app.served_host().filter(|_| replace && context.options.remote.is_none());
     let url = served.map_or_else(|| context.host(), Ok)?;
@@ -151,7 +164,6 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
     context.cleared(app.pairing(&url, context.token())?)?;
     // With a token, naming the address would say that the user had chosen it for that token.
     let is_named = context.options.remote.is_some() || context.token().is_none() || replace;
-    let mut daemon = daemon_command(program, is_named.then_some(&url));
     let flags = [
         (context.options.no_tools, "--no-tools"),
         (context.options.experimental_computer_use, "--experimental-computer-use"),
@@ -159,8 +171,16 @@ fn start(context: &Context, arguments: &DaemonArguments) -> Result {
         (arguments.allow_tools, "--allow-tools"),
         (arguments.log_human, "--log-human"),
     ];
-    daemon.args(flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)));
-    let status = app.start_daemon(&url, context.token().as_ref(), daemon, replace)?;
+    let flags = flags.into_iter().filter_map(|(given, flag)| given.then_some(flag));
+    let status = if elevate {
+        let order = [if replace { "restart" } else { "start" }, "--remote", url.as_str()];
+        run_elevated(context, &order.into_iter().chain(flags).collect::<Vec<_>>())?;
+        app.store().daemon_status()?.filter(DaemonStatus::is_alive).ok_or(Error::NoDaemon)?
+    } else {
+        let mut daemon = daemon_command(program, is_named.then_some(&url));
+        daemon.args(flags);
+        app.start_daemon(&url, context.token().as_ref(), daemon, replace)?
+    };
     let (pid, tools) = (status.owner.pid, status.advertised_tools.unwrap_or_default());
     context.done(
         &json!({ "ok": true, "pid": pid, "url": url.as_str(), "advertised_tools": tools, "state": status.state.stored_name() }),

@@ -8,6 +8,7 @@ mod daemon;
 mod demo;
 mod devices;
 mod doctor;
+mod elevation;
 mod folders;
 mod grants;
 mod hosts;

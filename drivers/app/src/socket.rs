@@ -7,6 +7,7 @@ use hermes_relay_core::connection::{ConnectionEvent, Failure, Need, Retry, Sessi
 use hermes_relay_core::network::{Place, Whereabouts, place};
 use hermes_relay_core::secret::{Credential, RefreshToken};
 use hermes_relay_core::{Client, Config, Event};
+use hermes_relay_os::elevation::is_elevated;
 use hermes_relay_os::network::Watch;
 use hermes_relay_smol::{Driver, now};
 use hermes_relay_store::RefreshTurn;
@@ -108,7 +109,11 @@ impl Socket {
         if matches!(latest, Err(Error::NotPaired(_))) {
             _ = self.app.store.prune_refresh_tokens(None);
         }
-        self.pairing = latest?;
+        // Any of the user's programs could point the file at another relay.
+        self.pairing = match latest? {
+            latest if is_elevated() => Pairing { token: latest.token, ..self.pairing.clone() },
+            latest => latest,
+        };
         self.driver.client().set_pairing(self.pairing.routes.clone(), self.pairing.token.clone());
         self.watch_network();
         if std::mem::take(&mut self.unconfirmed) {

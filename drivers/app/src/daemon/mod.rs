@@ -114,6 +114,10 @@ impl Daemon {
                 Ok(Input::Stop) => service.stop(),
                 Ok(Input::Report(Report::Ended(ending, failure))) => {
                     service.wait();
+                    // Whoever pulled the stop cannot end the jobs of a daemon that is elevated.
+                    if ending == Ending::Emergency && hermes_relay_os::elevation::is_elevated() {
+                        hermes_relay_tools::stop_jobs(app.store.jobs_path());
+                    }
                     return match (ending, failure) {
                         (_, Some(cause)) => Err(Error::Connect(pairing.route.url.clone().into(), cause)),
                         (Ending::Unpaired, _) => Err(Error::NotPaired(pairing.host.clone().into())),

@@ -10,11 +10,13 @@ use std::time::Duration;
 use hermes_relay_core::access::{Access, Preset};
 use hermes_relay_core::computer::{ComputerEvent, Preferences};
 use hermes_relay_core::connection::{ConnectionEvent, Failure};
+use hermes_relay_core::elevation::Ceiling;
 use hermes_relay_core::policy::{Policy, Rule};
 use hermes_relay_core::router::{Router, ToolEvent, Tools};
 use hermes_relay_core::service::control::Ending;
 use hermes_relay_core::service::{self, Output, Service};
 use hermes_relay_core::{Config, Event};
+use hermes_relay_os::elevation::is_elevated;
 use hermes_relay_smol::now;
 use hermes_relay_store::{Changed, Seat, Watch};
 use hermes_relay_tools::{Computer, Setup, Toolbox, Workers};
@@ -48,6 +50,8 @@ pub(super) struct EventLoop {
     inputs: Sender<Input>,
     report: Box<dyn Fn(Report) + Send>,
     watch: Watching,
+    /// Set by the first policy that an elevated service reads.
+    ceiling: Option<Ceiling>,
     /// `None` once the socket is closed.
     seat: Option<Seat>,
     failure: Option<Failure>,
@@ -106,6 +110,7 @@ impl EventLoop {
             clerk: Clerk::start(app.clone(), inputs.clone())?,
             app: app.clone(),
             watch: Watching::NotYet,
+            ceiling: None,
             seat: Some(seat),
             failure: None,
             computer,
@@ -202,13 +207,20 @@ impl EventLoop {
         let (now, client) = (now(), self.driver.client());
         match input {
             Input::Done(done) => client.handle_done(now, done),
-            Input::Joined(front, line) => self.switchboard.add(front, line),
+            Input::Joined(front, line) => {
+                if is_elevated() && !line.may_approve() {
+                    self.service.distrust(front);
+                }
+                self.switchboard.add(front, line);
+            }
             Input::Request(front, request) => self.service.handle_request(now, client, front, request),
             Input::Left(front) => {
                 self.switchboard.dismiss(front);
                 self.service.handle_left(now, client, front);
             }
             Input::Changed(Changed::Policy | Changed::Sessions) => self.reload(),
+            // Any of the user's programs can write an answer there.
+            Input::Changed(Changed::Grants) if is_elevated() => {}
             Input::Changed(Changed::Grants) => self.clerk.give(Task::CollectAnswers),
             Input::Changed(Changed::Unwatched(error)) => (self.report)(Report::Trouble(error.into())),
             Input::Answer(id, answer) => _ = self.router().handle_answer(now, &id, answer),
@@ -303,17 +315,19 @@ impl EventLoop {
             Some(problem) => Err(problem.into()),
             None => rules::policy(access, found.rulebook, guard),
         };
-        match policy {
-            Ok(policy) => self.router().set_policy(now(), policy),
-            Err(error) => {
-                self.trouble(error);
-                self.router().set_access(now(), Access::RESTRICTED);
-            }
+        let mut policy = policy.unwrap_or_else(|error| {
+            self.trouble(error);
+            Policy { access: Access::RESTRICTED, ..self.router().own_policy().clone() }
+        });
+        if is_elevated() {
+            policy = self.ceiling.get_or_insert_with(|| Ceiling::new(&policy)).limit(policy);
         }
+        self.router().set_policy(now(), policy);
     }
 
     /// A rule that cannot be stored is dropped, so that `rules list` shows all that is in force.
     fn remember(&mut self, rules: &[Rule]) {
+        self.ceiling.iter_mut().for_each(|ceiling| ceiling.raise(rules));
         if let Err(error) = self.app.remember(&self.terms.pairing.host, rules) {
             self.trouble(error);
             self.reload();

@@ -33,6 +33,16 @@ pub(crate) struct Line {
     stream: Arc<Stream>,
 }
 
+impl Line {
+    /// Whether an elevated service takes this front's word for the user's.
+    pub(super) fn may_approve(&self) -> bool {
+        self.stream
+            .caller()
+            .zip(std::env::current_exe().ok())
+            .is_some_and(|(peer, own)| peer.may_approve(&own))
+    }
+}
+
 pub(super) struct Switchboard {
     lines: BTreeMap<FrontId, Line>,
     /// Disconnects once every writer has finished.
