@@ -25,6 +25,7 @@ fn with_no_consent_and_no_terminal_a_chat_serves_no_tools() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn only_the_word_yes_consents_and_it_is_asked_for_once() {
     let (host, pc) = (Host::start(), Pc::new());
     pc.pair(&host);
@@ -42,6 +43,7 @@ fn only_the_word_yes_consents_and_it_is_asked_for_once() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn consent_given_at_pairing_approves_no_call() {
     let (host, pc) = (Host::start(), Pc::new());
     pc.run(&["pair", &host.new_code(), "--remote", host.url(), "--auto-grant-tools"]).success();
@@ -54,6 +56,7 @@ fn consent_given_at_pairing_approves_no_call() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn each_change_by_command_applies_to_the_running_daemon() {
     let host = Host::start();
     let pc = Pc::paired(&host, "restricted");
@@ -77,6 +80,7 @@ fn each_change_by_command_applies_to_the_running_daemon() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn taking_access_away_kills_the_command_that_is_running() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");
@@ -91,6 +95,7 @@ fn taking_access_away_kills_the_command_that_is_running() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn an_edit_by_hand_applies_and_a_damaged_policy_locks_the_host() {
     let host = Host::start();
     let pc = Pc::paired(&host, "standard");
@@ -110,6 +115,7 @@ fn an_edit_by_hand_applies_and_a_damaged_policy_locks_the_host() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn deleting_the_policy_locks_the_host() {
     let host = Host::start();
     for trusting in [false, true] {
@@ -160,6 +166,7 @@ fn forgetting_the_host_ends_its_daemon() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn no_file_tool_reaches_the_token_or_the_policy() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");
@@ -178,6 +185,7 @@ fn no_file_tool_reaches_the_token_or_the_policy() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_host_that_never_had_a_policy_is_trusted_only_by_consent_or_by_flag() {
     let host = Host::start();
     let first = Pc::paired(&host, "standard");

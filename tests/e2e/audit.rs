@@ -10,6 +10,7 @@ use crate::harness::{Host, Pc, json_lines, wait_until};
 const LOG: &str = "desktop-audit.jsonl";
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn each_call_is_recorded_without_the_content_of_files() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");

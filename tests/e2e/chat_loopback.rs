@@ -1,10 +1,13 @@
 //! One-shots: the agent's questions, attachments, rendering, `-c`, `--relay-chat` and `tools`.
 
 use hermes_relay_loopback::{Relay, Turn};
+#[cfg(unix)]
 use rustix::termios::LocalModes;
 use serde_json::json;
 
-use crate::harness::{BINARY, Host, Pc, Pty, Signal, call_prompt};
+use crate::harness::{BINARY, Host, Pc, call_prompt};
+#[cfg(unix)]
+use crate::harness::{Pty, Signal};
 
 /// A PNG of 8 by 8 red pixels.
 pub(crate) const RED: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x08\0\0\0\x08\x08\x02\0\0\0Km)\xdc\0\0\0\x12IDATx\x9cc\xf8\xcf\xc0\x80\x15a\x17\x1d\xb4\x12\0(\xff?\xc1n\xec\xdfa\0\0\0\0IEND\xaeB`\x82";
@@ -25,6 +28,7 @@ fn wants_approval(turn: &mut Turn) {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn yes_approves_once_and_enter_alone_rejects() {
     let (_host, pc) = with_agent("full-access", wants_approval);
     for (keys, choice) in [("y\r", "choice: once"), ("\r", "choice: deny")] {
@@ -33,6 +37,7 @@ fn yes_approves_once_and_enter_alone_rejects() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn a_choice_is_made_by_number_and_a_secret_is_never_echoed() {
     let (_host, pc) = with_agent("full-access", |turn| {
         let database =
@@ -49,6 +54,7 @@ fn a_choice_is_made_by_number_and_a_secret_is_never_echoed() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn with_every_stream_redirected_questions_go_to_the_controlling_terminal() {
     let (host, pc) = with_agent("ask-every-time", |turn| {
         turn.call("desktop_terminal", json!({ "command": "touch ran" }));
@@ -70,6 +76,7 @@ fn with_no_terminal_a_question_is_declined_and_that_is_said() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn markdown_is_rendered_on_a_terminal_and_untouched_in_a_pipe() {
     let (_host, pc) = scripted("full-access");
     assert_eq!(pc.run(&["a **bold** move"]).success().stdout, "You said: a **bold** move\n");
@@ -80,6 +87,7 @@ fn markdown_is_rendered_on_a_terminal_and_untouched_in_a_pipe() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_command_that_fails_is_shown_as_failed() {
     let (_host, pc) = scripted("full-access");
     let prompt = call_prompt("desktop_terminal", json!({ "command": "exit 3" }));
@@ -146,6 +154,7 @@ fn tools_lists_the_toolsets() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn relay_chat_streams_cancels_and_explains_a_refusal() {
     let (host, pc) = scripted("full-access");
     let start = || {

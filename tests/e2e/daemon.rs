@@ -1,11 +1,14 @@
 //! The daemon's life: starting, stopping, crashing, and what it says of itself.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Host, Pc, Process, Signal, is_running, json_lines, signal, wait_until};
+use crate::harness::{Host, Pc, Process, is_running, json_lines, wait_until};
+#[cfg(unix)]
+use crate::harness::{Signal, signal};
 
 fn events(log: &[Value]) -> Vec<&str> {
     let lifecycle = ["starting", "authed", "ready", "ready_locked", "shutdown"];
@@ -33,10 +36,12 @@ fn start_status_restart_and_stop() {
     assert_eq!(pc.run(&["daemon", "status", "--json"]).exits(1).json(), json!({"alive": false}));
     pc.wait_for_no_desktop(&host);
     assert_eq!(events(&pc.log("daemon.log")), ["starting", "authed", "ready", "shutdown"].repeat(2));
+    #[cfg(unix)]
     assert_eq!(fs::metadata(pc.state("daemon.log")).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn in_the_foreground_it_logs_json_and_exits_0_when_asked_to() {
     let host = Host::start();
     let pc = Pc::paired(&host, "restricted");
@@ -66,6 +71,7 @@ fn with_no_pairing_it_says_so_and_exits_1() {
 }
 
 #[test]
+#[cfg(unix)] // It needs /proc.
 fn starts_at_the_same_moment_give_one_daemon() {
     let host = Host::start();
     let pc = Pc::paired(&host, "standard");
@@ -80,6 +86,7 @@ fn starts_at_the_same_moment_give_one_daemon() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_crash_blocks_no_start_and_leaves_no_request() {
     let host = Host::start();
     let pc = Pc::paired(&host, "ask-every-time");
@@ -98,6 +105,7 @@ fn a_crash_blocks_no_start_and_leaves_no_request() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_stranger_with_the_pid_of_a_dead_daemon_is_left_alone() {
     let host = Host::start();
     let pc = Pc::paired(&host, "standard");
@@ -145,6 +153,7 @@ fn a_large_log_is_rotated() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn the_token_is_in_no_log_report_command_line_or_child() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");
@@ -174,6 +183,7 @@ fn the_token_is_in_no_log_report_command_line_or_child() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn it_outlives_the_terminal_that_started_it() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");

@@ -41,6 +41,7 @@ fn it_outlasts_a_restart_of_the_relay_and_says_how_it_is_doing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_dropped_connection_kills_the_whole_tree_of_a_command() {
     let (host, pc, _) = running();
     let tree = Tree::start(&pc, &host, 30);
@@ -78,6 +79,7 @@ fn it_follows_a_new_pairing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn junk_is_ignored_and_any_command_with_an_id_gets_one_reply() {
     let (host, pc, _) = running();
     let relay = host.relay();

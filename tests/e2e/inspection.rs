@@ -124,6 +124,7 @@ fn departures(theirs: &Value, ours: &Value, path: &str) -> Vec<String> {
 
 #[test]
 #[ignore = "needs HERMES_RELAY_CAPTURES"]
+#[cfg(unix)] // It needs bash.
 fn json_has_the_shapes_of_the_typescript_client() {
     /// Only a host that was paired by invite has routes, and voice and computer use report only when on.
     const OPTIONAL: [&str; 6] = [

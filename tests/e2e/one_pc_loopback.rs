@@ -3,7 +3,9 @@
 use hermes_relay_loopback::Relay;
 use serde_json::json;
 
-use crate::harness::{Host, PATIENCE, Pc, Process, Signal, is_running, signal, wait_for, wait_until};
+use crate::harness::{Host, PATIENCE, Pc, Process, is_running, wait_for, wait_until};
+#[cfg(unix)]
+use crate::harness::{Signal, signal};
 
 fn idle_host() -> (Host, Pc) {
     let relay = Relay::builder().agent(|turn| {
@@ -38,6 +40,7 @@ fn assert_serves(host: &Host, pc: &Pc, pid: u32, directory: &str) {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn the_service_goes_to_a_daemon_and_back_with_the_lent_directory() {
     let (host, pc) = idle_host();
     let chat = chat_in(&pc, "left", &[]);
@@ -52,6 +55,7 @@ fn the_service_goes_to_a_daemon_and_back_with_the_lent_directory() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_second_chat_succeeds_one_that_is_killed() {
     for ending in [Signal::INT, Signal::KILL] {
         let (host, pc) = idle_host();
@@ -87,6 +91,7 @@ fn no_tools_pauses_the_daemon_for_the_turn_and_the_next_daemon_too() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_chat_beside_a_suspended_daemon_says_so() {
     let (host, pc) = idle_host();
     let daemon = pc.start_daemon(&host);
@@ -99,6 +104,7 @@ fn a_chat_beside_a_suspended_daemon_says_so() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_chat_beside_a_daemon_whose_socket_was_deleted_says_so() {
     let (host, pc) = idle_host();
     let daemon = pc.start_daemon(&host);

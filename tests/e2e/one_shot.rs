@@ -2,11 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::ffi::OsStrExt;
 
 use serde_json::json;
 
-use crate::harness::{Host, Pc, Process, Signal, call_prompt, is_running, wait_until};
+#[cfg(unix)]
+use crate::harness::Signal;
+use crate::harness::{Host, Pc, Process, call_prompt, is_running, wait_until};
 
 #[test]
 fn standard_output_holds_the_reply_alone() {
@@ -28,6 +31,7 @@ fn piped_input_follows_the_prompt() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn no_input_sends_nothing_and_endless_input_is_refused() {
     let pc = Pc::new();
     assert_eq!(pc.pipe(" \n", &["chat"]).success().stdout, "");
@@ -56,6 +60,7 @@ fn a_failed_turn_exits_1() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn the_agent_reads_patches_and_runs_in_the_working_directory() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");
@@ -71,6 +76,7 @@ fn the_agent_reads_patches_and_runs_in_the_working_directory() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_closed_stdout_is_no_error_and_a_full_one_is() {
     let host = Host::start();
     let pc = Pc::paired(&host, "standard");
@@ -81,6 +87,7 @@ fn a_closed_stdout_is_no_error_and_a_full_one_is() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_signal_ends_the_turn_and_its_commands_and_sets_the_exit_status() {
     let host = Host::start();
     for (signal, status) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
@@ -98,6 +105,7 @@ fn a_signal_ends_the_turn_and_its_commands_and_sets_the_exit_status() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix files.
 fn a_directory_whose_name_is_not_text_is_an_error_and_no_hang() {
     let host = Host::start();
     let pc = Pc::paired(&host, "standard");

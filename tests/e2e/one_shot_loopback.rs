@@ -5,7 +5,9 @@ use std::sync::mpsc;
 use hermes_relay_loopback::{Relay, Turn};
 use serde_json::json;
 
-use crate::harness::{BINARY, Host, PATIENCE, Pc, Process, Signal};
+#[cfg(unix)]
+use crate::harness::Signal;
+use crate::harness::{BINARY, Host, PATIENCE, Pc, Process};
 
 const ESCAPES: &str = "a\x1b]0;title\x07\x1b[2J\u{9b}31m\x08z";
 
@@ -48,6 +50,7 @@ fn a_relay_that_is_down_exits_1_and_costs_no_pairing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_slow_reader_loses_nothing_and_holds_up_no_tool() {
     let line = |number| format!("{number:0999}\n");
     let host = host(move |turn| {
@@ -66,6 +69,7 @@ fn a_slow_reader_loses_nothing_and_holds_up_no_tool() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn no_escape_sequence_from_the_agent_reaches_the_terminal() {
     let host = host(|turn| {
         turn.event("reasoning.delta", json!({ "text": ESCAPES }));
@@ -89,6 +93,7 @@ fn no_escape_sequence_from_the_agent_reaches_the_terminal() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn ctrl_c_stops_the_agent() {
     let (sender, ended) = mpsc::channel();
     let host = host(move |turn| {
@@ -104,6 +109,7 @@ fn ctrl_c_stops_the_agent() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_signal_ends_a_chat_whose_relay_is_silent() {
     let host = host(|turn| {
         turn.say("working");

@@ -1,6 +1,7 @@
 //! `pair`, and the file that holds what it earns.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -17,6 +18,7 @@ fn a_code_earns_a_private_token_and_a_host_that_must_ask() {
     let paired = pc.run(&["pair", &typed, "--remote", host.url()]).success().prints("✓ Paired.");
 
     assert!(!format!("{paired:?}").contains(&pc.token(&host)));
+    #[cfg(unix)]
     assert_eq!(fs::metadata(pc.state(SESSIONS)).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(pc.run(&["hosts", "--json"]).json()["hosts"][0]["access_mode"], "ask_every_time");
 }
@@ -43,6 +45,7 @@ fn a_malformed_code_or_address_fails_like_a_refused_one() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn a_terminal_is_asked_for_the_address_and_the_code() {
     let (host, pc) = (Host::start(), Pc::new());
     let mut pair = pc.terminal(&["pair"]);

@@ -31,6 +31,7 @@ fn devices_are_listed_and_revoked() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn shortening_your_own_pairing_asks_first_and_refusals_are_explained() {
     let host = Host::start();
     let (pc, other) = (Pc::paired(&host, "restricted"), Pc::paired(&host, "restricted"));

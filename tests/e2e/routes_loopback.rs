@@ -41,6 +41,7 @@ fn host() -> Host {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn an_invite_is_taken_from_wherever_it_is_given_and_its_api_key_is_never_stored() {
     let (host, mut pc) = (host(), Pc::new());
 
@@ -103,6 +104,7 @@ fn an_ipv6_route_works() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_daemon_leaves_a_half_open_route_and_serves_once_the_relay_drops_the_dead_socket() {
     let (host, pc) = (host(), Pc::new());
     let (cables, endpoints) = cables(&host, [Wiring::Through, Wiring::Through]);
@@ -173,6 +175,7 @@ fn an_http_command_renews_the_pairing_too() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_daemon_outlives_its_session() {
     let host = host();
     let pc = Pc::paired(&host, "full-access");

@@ -65,6 +65,7 @@ fn a_lifetime_that_the_relay_could_not_be_told_is_not_claimed() {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn a_changed_key_gets_no_credential_until_it_is_repinned() {
     let ((host, mut link), pc) = (secure_host("127.0.0.1"), Pc::new());
     pc.run(&["pair", &invite(&host, &[link.candidate(0)])]).success();
@@ -146,6 +147,7 @@ fn paired_over_reach() -> (Host, SecureLink, Broker, Pc) {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn over_reach_a_chat_a_shell_and_the_tools_share_one_socket_and_outlive_its_owner() {
     let (_host, _link, broker, pc) = paired_over_reach();
     let mut owner = repl(&pc);
@@ -174,6 +176,7 @@ fn over_reach_a_gateway_that_was_started_without_tools_is_not_kept_warm() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_chat_with_a_socket_of_its_own_moves_to_the_services_when_only_reach_is_left() {
     let (host, link, broker, pc, reach) = behind_a_broker();
     let mut near = link.candidate(0);

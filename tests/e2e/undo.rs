@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::{Host, Pc, Signal, is_running, signal, wait_until};
+use crate::harness::{Host, Pc, is_running, wait_until};
+#[cfg(unix)]
+use crate::harness::{Signal, signal};
 
 const NOT_COVERED: &str = "Changes made by commands aren't covered";
 
@@ -19,6 +21,7 @@ fn write(pc: &Pc, host: &Host, name: &str, content: &str) {
 }
 
 #[test]
+#[cfg(unix)] // It needs a Unix terminal.
 fn undo_shows_a_diff_asks_and_goes_further_back_each_time() {
     let host = Host::start();
     let pc = serving(&host);
@@ -115,6 +118,7 @@ fn a_mistake_is_explained_and_looking_creates_nothing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_copy_killed_at_any_point_can_be_undone() {
     const FILES: usize = 120;
     let host = Host::start();

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use crate::chat_loopback::{scripted, with_agent};
-use crate::harness::{Host, PATIENCE, Signal, call_prompt, wait_until};
+#[cfg(unix)]
+use crate::harness::Signal;
+use crate::harness::{Host, PATIENCE, call_prompt, wait_until};
 
 fn await_gateways(host: &Host, count: usize) {
     wait_until("a gateway", || host.relay().counters().gateways >= count);
@@ -25,6 +27,7 @@ fn one_shots_share_one_gateway_and_no_conversation() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_second_chat_dials_its_own_and_a_borrower_that_dies_leaves_nothing_behind() {
     let (host, pc) = with_agent("full-access", |turn| {
         turn.say(&format!("heard {}.", turn.prompt()));
@@ -49,6 +52,7 @@ fn a_second_chat_dials_its_own_and_a_borrower_that_dies_leaves_nothing_behind() 
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix signals.
 fn a_dead_borrowers_approval_is_not_left_for_the_next_chat() {
     let (host, pc) = scripted("ask-every-time");
     pc.start_daemon(&host);

@@ -5,6 +5,7 @@ mod bad_input;
 mod chat;
 mod connection;
 mod conversing;
+mod elevation;
 mod invites;
 mod policy;
 mod remembering;
@@ -16,6 +17,7 @@ mod stalls;
 mod terminal;
 mod text;
 mod urls;
+mod windows;
 mod world;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -252,3 +252,20 @@ fn a_front_that_watches_sees_what_runs_and_how_long_a_question_has() {
     assert_eq!(seen(&mut world), Activity::default());
     assert!(!world.notices(2).iter().any(|notice| matches!(notice, Notice::Activity(_))));
 }
+
+#[test]
+fn a_stranger_to_an_elevated_service_can_only_make_it_do_less() {
+    let mut world = World::seated(Preset::AskEveryTime, Seat { daemon: true, bridge: true, ..seat() });
+    world.service.as_mut().unwrap().distrust(FrontId(1));
+    world.join(1, None);
+    world.agent_calls("clipboard_read", json!({}));
+    let Some(Notice::Ask(question)) = world.notices(1).pop().cloned() else { panic!("nobody was asked") };
+
+    for answer in [Answer::Approve, Answer::ForAWhile, Answer::Always, Answer::Edit("x".into())] {
+        assert!(!world.request(1, Request::Answer(question.id.clone(), answer)));
+    }
+    assert!(!world.request(1, Request::Lend(lend("/planted"))));
+    assert!(world.permits.is_empty());
+    assert!(world.request(1, Request::Answer(question.id.clone(), Answer::Reject(None))));
+    assert!(world.request(1, Request::EmergencyStop));
+}

@@ -14,6 +14,7 @@ mod cable;
 mod host;
 mod pc;
 mod process;
+#[cfg(unix)]
 mod pty;
 mod requests;
 
@@ -23,9 +24,9 @@ use std::time::{Duration, Instant};
 pub(crate) use cable::{Cable, Wiring};
 pub(crate) use host::Host;
 pub(crate) use pc::{BINARY, Pc};
-pub(crate) use process::{Finished, Process, is_running, signal};
-pub(crate) use pty::Pty;
-pub(crate) use rustix::process::Signal;
+pub(crate) use process::{Finished, Process, is_running};
+#[cfg(unix)]
+pub(crate) use {process::signal, pty::Pty, rustix::process::Signal};
 
 /// How long anything may take. Only a failing test waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -11,7 +12,7 @@ use hermes_relay_os::process::{self, Force, Identity};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Finished, Host, Process, Pty, json_lines, wait_for, wait_until, within_patience};
+use super::{Finished, Host, Process, json_lines, wait_for, wait_until, within_patience};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_hermes-relay");
 
@@ -29,11 +30,18 @@ impl Pc {
     pub(crate) fn new() -> Self {
         let root = tempfile::Builder::new().prefix("e2e").tempdir().unwrap();
         let [home, project, bin, tmp] = ["home", "project", "bin", "tmp"].map(|name| {
-            let path = root.path().canonicalize().unwrap().join(name);
+            let path = hermes_relay_os::fs::real_path(root.path()).unwrap().join(name);
             fs::create_dir(&path).unwrap();
             path
         });
         let mut pc = Self { home: home.clone(), project, variables: BTreeMap::new(), root };
+        if cfg!(windows) {
+            for name in ["PATH", "PATHEXT", "SystemRoot", "ComSpec"] {
+                pc.set(name, std::env::var_os(name).unwrap());
+            }
+            pc.set("USERPROFILE", home).set("TMP", tmp);
+            return pc;
+        }
         pc.set("HOME", home).set("TMPDIR", tmp).set("PATH", format!("{}:/usr/bin:/bin", bin.display()));
         pc.set("LANG", "C.UTF-8").set("TERM", "xterm-256color").set("SHELL", "/bin/bash");
         pc
@@ -60,6 +68,7 @@ impl Pc {
     }
 
     /// Puts a bash script first on the `PATH`, and gives its path.
+    #[cfg(unix)]
     pub(crate) fn install(&self, name: &str, script: &str) -> PathBuf {
         let path = self.home.with_file_name("bin").join(name);
         // Written by a child: a file that this process had open while another test forked could not be run.
@@ -98,8 +107,9 @@ impl Pc {
     }
 
     /// Starts the binary at a terminal of its own.
-    pub(crate) fn terminal(&self, args: &[&str]) -> Pty {
-        Pty::spawn(&self.command(args))
+    #[cfg(unix)]
+    pub(crate) fn terminal(&self, args: &[&str]) -> super::Pty {
+        super::Pty::spawn(&self.command(args))
     }
 
     /// To be adjusted, and then given to [`Process::spawn`] or [`Pty::spawn`].
@@ -236,6 +246,13 @@ impl Pc {
 
 impl Drop for Pc {
     fn drop(&mut self) {
+        // Only Linux shows a process's environment.
+        if !cfg!(target_os = "linux") {
+            if self.exists(self.state("daemon-status.json")) || self.exists(self.state("desktop-jobs")) {
+                _ = self.command(&["daemon", "stop", "--emergency"]).output();
+            }
+            return;
+        }
         // One may start another just before it dies, so look until none is left.
         within_patience(|| {
             let left = self.processes();

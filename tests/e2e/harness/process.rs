@@ -6,6 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
@@ -46,6 +47,7 @@ impl Process {
         self.child.id()
     }
 
+    #[cfg(unix)]
     pub(crate) fn signal(&self, which: Signal) {
         signal(self.pid(), which);
     }
@@ -178,6 +180,7 @@ impl Collector {
 }
 
 /// Signals a process that the test started.
+#[cfg(unix)]
 pub(crate) fn signal(pid: u32, which: Signal) {
     kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), which).unwrap();
 }

@@ -4,12 +4,15 @@ use std::fs::File;
 use std::io::Write;
 use std::process::{Child, Command, ExitStatus};
 
+use rustix::fs::{Mode, OFlags, open};
 use rustix::process::Signal;
-use rustix::pty::{OpenptFlags, grantpt, ioctl_tiocgptpeer, openpt, ptsname, unlockpt};
+use rustix::pty::{grantpt, ptsname, unlockpt};
 use rustix::termios::{Termios, Winsize, tcgetattr, tcsetwinsize};
 
 use super::process::Collector;
 use super::{signal, within_patience};
+
+const OPEN: OFlags = OFlags::RDWR.union(OFlags::NOCTTY).union(OFlags::CLOEXEC);
 
 /// The terminal is the process's controlling one, 100 columns by 40 rows. It is killed when dropped.
 pub(crate) struct Pty {
@@ -23,20 +26,20 @@ pub(crate) struct Pty {
 impl Pty {
     /// Starts the program of `command`, with its arguments, variables and directory.
     pub(crate) fn spawn(command: &Command) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let keyboard = File::from(openpt(flags).unwrap());
+        let keyboard = File::from(open("/dev/ptmx", OPEN, Mode::empty()).unwrap());
         grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
         resize(&keyboard, 100, 40);
 
         // The first terminal that the leader of a new session opens becomes its controlling one.
         let mut shell = Command::new("/bin/bash");
         shell.args(["--norc", "-c", r#"exec "$@" <>"$0" >&0 2>&0"#]);
-        shell.arg(ptsname(&keyboard, Vec::new()).unwrap().to_str().unwrap());
+        let device = ptsname(&keyboard, Vec::new()).unwrap();
+        shell.arg(device.to_str().unwrap());
         shell.arg(command.get_program()).args(command.get_args());
         shell.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.current_dir(command.get_current_dir().unwrap());
         // Open from the start, or the first read here would find the terminal hung up.
-        shell.stderr(ioctl_tiocgptpeer(&keyboard, flags).unwrap());
+        shell.stderr(open(device, OPEN, Mode::empty()).unwrap());
         let child = hermes_relay_os::process::detach(&mut shell).spawn().unwrap();
         Self { child, screen: Collector::start(keyboard.try_clone().unwrap()), keyboard, seen: 0 }
     }

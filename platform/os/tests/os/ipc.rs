@@ -1,6 +1,8 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
+#[cfg(unix)]
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +11,7 @@ use std::{env, fs, thread};
 use hermes_relay_os::ipc::{Listener, Stream};
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_private_socket_works_at_any_depth() {
     let scratch = tempfile::tempdir().unwrap();
     for directory in ["near".into(), "deep".repeat(60)] {
@@ -42,6 +45,7 @@ fn another_thread_can_end_an_accept_or_a_read() {
 
 #[test]
 #[ignore = "needs root"]
+#[cfg(unix)] // It needs POSIX modes.
 fn both_ends_refuse_another_user_even_if_the_file_lets_them_in() {
     if let Some(address) = env::var_os("IPC_TEST_ADDRESS") {
         let error = Stream::connect(Path::new(&address)).unwrap_err();

@@ -12,10 +12,14 @@ pub(crate) struct SecondProcess {
 }
 
 impl SecondProcess {
-    /// Runs the calling test again, under the `env` program with these options.
+    /// Runs the calling test again, under the `env` program if there are options for that.
     pub(crate) fn start(options: &[&str], input: impl Into<Stdio>) -> Self {
-        let mut command = Command::new("env");
-        command.args(options).arg(env::current_exe().unwrap()).env(MARK, "1");
+        let mut command = Command::new(env::current_exe().unwrap());
+        if !options.is_empty() {
+            command = Command::new("env");
+            command.args(options).arg(env::current_exe().unwrap());
+        }
+        command.env(MARK, "1");
         command.args([thread::current().name().unwrap(), "--exact", "--include-ignored"]);
         let mut child = command.stdin(input).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         Self { said: BufReader::new(child.stderr.take().unwrap()).lines(), child }

@@ -1,4 +1,5 @@
 use std::fs::{self, File};
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -44,6 +45,7 @@ fn a_file_is_followed_through_every_way_of_saving_it() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_link_is_followed_and_so_is_its_replacement() {
     let mut watched = Watched::new("policy.json");
     let [first, second] = ["first", "second"].map(|name| watched.path.with_file_name(name));

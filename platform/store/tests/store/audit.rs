@@ -24,6 +24,7 @@ fn times(records: Vec<AuditRecord>) -> Vec<u64> {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn the_newest_entries_come_oldest_first_across_a_rotation() {
     let home = Home::new();
     (1..=5).for_each(|ts| append(&home, [ts], 600_000));

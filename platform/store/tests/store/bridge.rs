@@ -11,6 +11,7 @@ fn ask(store: &Store) -> GrantRequest {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn the_first_answer_arrives_once_and_leaves_no_files() {
     let home = Home::new();
     let request = ask(&home);

@@ -85,5 +85,6 @@ fn the_log_is_private_and_rotated() {
     let home = Home::new();
     (0..3).for_each(|line| home.append_daemon_log(&line.to_string().repeat(600_000)).unwrap());
     assert_eq!([home.text("daemon.log.1"), home.text("daemon.log")].map(|log| log.lines().count()), [2, 1]);
+    #[cfg(unix)]
     assert_eq!(home.mode("daemon.log"), 0o600);
 }

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader};
 use std::ops::Deref;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -55,6 +56,7 @@ impl Home {
         serde_json::from_str(&self.text(name)).expect("the file is JSON")
     }
 
+    #[cfg(unix)]
     pub(crate) fn mode(&self, name: &str) -> u32 {
         self.path(name).metadata().expect("the file is there").permissions().mode() & 0o777
     }
@@ -64,7 +66,8 @@ impl Home {
         let mut command = Command::new(env::current_exe().expect("the test has an executable"));
         let test = thread::current().name().expect("a test's thread has its name").to_owned();
         command.args([&test, "--exact", "--nocapture"]).env(ROOT, self.root());
-        command.env("HOME", self.scratch.path()).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.envs(["HOME", "USERPROFILE"].map(|name| (name, self.scratch.path())));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
 

@@ -1,3 +1,4 @@
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use hermes_relay_core::host::Pin;
@@ -42,6 +43,7 @@ fn reading_an_empty_home_creates_nothing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_pairing_is_private_even_where_the_old_file_was_not() {
     let home = Home::paired();
     assert_eq!([home.mode(""), home.mode(SESSIONS), home.mode(POLICY)], [0o700, 0o600, 0o600]);
@@ -96,6 +98,7 @@ fn pairing_again_keeps_unknown_keys_and_nothing_stale() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_login_that_tells_nothing_new_writes_nothing() {
     let home = Home::new();
     let same =
@@ -157,6 +160,7 @@ fn a_byte_order_mark_and_crlf_read_like_a_clean_file() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_file_that_is_a_link_stays_one() {
     let home = Home::paired();
     let elsewhere = home.scratch.path().join("dotfiles.json");

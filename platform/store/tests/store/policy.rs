@@ -93,6 +93,7 @@ fn a_record_that_was_written_or_seen_and_is_gone_means_restricted() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_host_whose_past_cannot_be_read_is_not_trusted() {
     let home = consented();
     std::fs::create_dir_all(home.path("relay-client")).unwrap();

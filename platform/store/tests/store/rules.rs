@@ -17,6 +17,7 @@ fn no_pushing(rulebook: &mut Rulebook) {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn rules_belong_to_one_host_and_go_when_it_is_forgotten() {
     let home = Home::paired();
     home.save_pairing(&url(OTHER), &login("other")).unwrap();
@@ -25,6 +26,7 @@ fn rules_belong_to_one_host_and_go_when_it_is_forgotten() {
 
     let denial = json!({"verdict": "deny", "command": ["git", "push"]});
     assert_eq!(home.json(RULES)["hosts"][HOST], json!({"rules": [denial], "folders": [], "caches": []}));
+    #[cfg(unix)]
     assert_eq!(home.mode(RULES), 0o600);
     assert!(home.access(&url(OTHER)).rulebook.rules.is_empty());
 
@@ -35,6 +37,7 @@ fn rules_belong_to_one_host_and_go_when_it_is_forgotten() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_file_that_is_not_wholly_understood_means_restricted_and_is_kept() {
     let home = Home::paired();
     home.set_access(&url(HOST), Preset::FullAccess.into()).unwrap();

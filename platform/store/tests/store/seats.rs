@@ -18,6 +18,7 @@ fn each_host_has_one_seat_whose_holder_can_be_reached() {
     assert!(seat.secret().matches(holder.secret.expose()));
     let _stream = Stream::connect(&holder.address).unwrap();
     assert!(seat.listener().accept().unwrap().is_some());
+    #[cfg(unix)]
     assert_eq!(home.mode(holder.address.with_extension("json").to_str().unwrap()), 0o600);
     let hosts: Vec<_> = home.seat_holders().unwrap().into_iter().map(|holder| holder.host).collect();
     assert_eq!(hosts, [HOST, "ws://other.test"]);

@@ -1,5 +1,6 @@
 use std::fs;
 use std::io::{Cursor, Write};
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::process::Command;
 
@@ -119,6 +120,7 @@ fn the_format_is_told_by_content_and_existing_files_are_replaced() {
         bench.put("out/a/b", "old");
         extract(&mut bench, &archive).unwrap();
         assert_eq!(bench.text("out/a/b"), "new");
+        #[cfg(unix)]
         assert_eq!(bench.path("out/a/b").metadata().unwrap().mode() & 0o7000, 0);
     }
 }
@@ -154,6 +156,7 @@ fn an_archive_that_reaches_outside_is_refused_whole() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn links_that_the_destination_already_holds_lead_nothing_out() {
     let mut bench = Bench::new();
     let outside = bench.put("outside/file", "kept");

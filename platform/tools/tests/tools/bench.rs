@@ -16,6 +16,7 @@ use hermes_relay_core::grants::{Answer, Question};
 use hermes_relay_core::policy::{Guard, Policy, Rulebook};
 use hermes_relay_core::router::{RELAY_WAIT, Router, ToolEvent, Tools};
 use hermes_relay_core::work::Done;
+use hermes_relay_os::fs::real_path;
 use hermes_relay_tools::undo::{Journal, Retention};
 use hermes_relay_tools::{LocalMachine, Setup, Toolbox, Workers};
 use serde_json::{Value, json};
@@ -66,10 +67,10 @@ impl Bench {
     /// The client's own state is `~/.hermes/remote-sessions.json` and `~/.hermes/desktop-jobs`.
     pub(crate) fn with(access: impl Into<Access>) -> Self {
         let root = TempDir::new().unwrap();
-        let [home, project] = ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
+        let [home, project] = ["home", "project"].map(|name| real_path(root.path()).unwrap().join(name));
         fs::create_dir_all(home.join(".hermes")).unwrap();
         fs::create_dir(&project).unwrap();
-        let keeper = crate::programs::keeper(&home);
+        let keeper = keeper(&home);
         Self {
             client: Client::start(&home, &project, &keeper, access.into(), Rulebook::default(), RELAY_WAIT),
             keeper,
@@ -235,6 +236,13 @@ impl Client {
         let (deliver, finished) = mpsc::channel();
         Self { router, workers: Workers::new(toolbox, move |done| _ = deliver.send(done)), finished }
     }
+}
+
+/// A keeper whose login shells read the scratch home.
+pub(crate) fn keeper(home: &Path) -> Vec<OsString> {
+    let home = format!("HOME={}", home.display());
+    let with_home: &[&str] = if cfg!(unix) { &["/usr/bin/env", &home] } else { &[] };
+    with_home.iter().chain([&env!("CARGO_BIN_EXE_hermes-relay-keeper")]).map(Into::into).collect()
 }
 
 pub(crate) fn journal(home: &Path) -> Journal {

@@ -1,4 +1,5 @@
 use std::fs::{self, File, Permissions};
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +12,7 @@ use crate::bench::{Bench, assert_fails};
 const LONG_AGO: u64 = 1_000_000_001;
 
 /// Makes `tree`, which has one of each thing that a copy or an archive has to keep.
+#[cfg(unix)] // It needs symbolic links.
 pub(crate) fn plant(bench: &Bench) {
     fs::set_permissions(bench.put("tree/bin/run", "#!/bin/sh\n"), Permissions::from_mode(0o700)).unwrap();
     bench.put("tree/naïve 日本.txt", "text ".repeat(300_000));
@@ -32,6 +34,7 @@ pub(crate) fn assert_planted(root: &Path) {
     assert_eq!(fs::read(root.join("empty")).unwrap(), b"");
     assert!(root.join("hollow").is_dir());
     assert_eq!(root.join("bin/link").read_link().unwrap(), Path::new("../empty"));
+    #[cfg(unix)]
     assert_eq!(root.join("bin/run").metadata().unwrap().mode() & 0o777, 0o700);
     for name in ["bin/run", "bin"] {
         assert_eq!(root.join(name).metadata().unwrap().mtime(), LONG_AGO as i64, "{name}");
@@ -39,6 +42,7 @@ pub(crate) fn assert_planted(root: &Path) {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_copy_keeps_content_links_modes_and_times() {
     let mut bench = Bench::new();
     plant(&bench);
@@ -52,6 +56,7 @@ fn a_copy_keeps_content_links_modes_and_times() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn one_file_can_be_copied_and_dated_now() {
     let mut bench = Bench::new();
     plant(&bench);
@@ -91,6 +96,7 @@ fn files_and_directories_do_not_replace_each_other() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_directory_is_not_copied_into_itself() {
     let mut bench = Bench::new();
     bench.put("a/a/b", "");
@@ -103,6 +109,7 @@ fn a_directory_is_not_copied_into_itself() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn dereference_copies_what_links_lead_to_but_not_round_and_round() {
     let mut bench = Bench::new();
     bench.put("real/a", "text");
@@ -119,6 +126,7 @@ fn dereference_copies_what_links_lead_to_but_not_round_and_round() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix files.
 fn a_pipe_in_the_tree_is_left_out_and_named() {
     let mut bench = Bench::new();
     bench.put("from/a", "");

@@ -1,6 +1,7 @@
 //! The client's own state, files that are run later, and links that appear after approval.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
@@ -36,6 +37,7 @@ fn calls_on(path: &str) -> [(&'static str, Value); 8] {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn no_path_or_link_reaches_the_clients_own_state() {
     let (mut bench, tokens) = with_tokens();
     let backup = bench.put(tokens.with_extension("json.bak"), "secret\n");
@@ -71,6 +73,7 @@ fn no_path_or_link_reaches_the_clients_own_state() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn walks_leave_the_clients_own_state_out() {
     let (mut bench, tokens) = with_tokens();
     let plain = bench.put(bench.home.join("plain"), "no secret\n");
@@ -110,6 +113,7 @@ fn no_copy_or_archive_brings_in_the_clients_own_state() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_link_swapped_in_after_the_question_gains_nothing() {
     for swapped in ["shown", "shown/file"] {
         for (tool, args) in calls_on("shown/file") {
@@ -135,6 +139,7 @@ fn a_link_swapped_in_after_the_question_gains_nothing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_destination_swapped_for_a_link_after_the_question_gets_nothing() {
     for (tool, source) in [("copy_directory", "from"), ("unzip", "a.tar"), ("zip", "from")] {
         let mut bench = Bench::with(Preset::AskEveryTime);
@@ -154,6 +159,7 @@ fn a_destination_swapped_for_a_link_after_the_question_gets_nothing() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn without_leave_to_run_commands_what_is_run_later_needs_approval() {
     let mut bench = Bench::with(Preset::Standard);
     symlink(bench.home.join(".bashrc"), bench.path("innocent")).unwrap();

@@ -1,4 +1,5 @@
 use std::fs::{self, File};
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::process::Command;
 
@@ -8,6 +9,7 @@ use serde_json::json;
 use crate::bench::{Bench, assert_fails};
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_file_is_returned_as_a_bare_string_by_any_spelling_of_its_path() {
     let mut bench = Bench::new();
     let path = bench.put(bench.home.join("notes.txt"), "naïve\r\n");
@@ -63,12 +65,14 @@ fn a_huge_file_of_control_bytes_is_cut_to_fit_the_reply() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix files.
 fn a_file_that_reports_no_size_is_still_read_and_capped() {
     let text = Bench::new().call("read_file", json!({ "path": "/proc/meminfo", "max_bytes": 8 }));
     assert_eq!(text, Ok(json!("MemTotal\n[... truncated at 8 bytes]")));
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix files.
 fn pipes_devices_and_directories_are_refused_without_waiting() {
     let mut bench = Bench::new();
     assert!(Command::new("mkfifo").arg(bench.path("pipe")).status().unwrap().success());
@@ -82,6 +86,7 @@ fn pipes_devices_and_directories_are_refused_without_waiting() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn errors_begin_with_the_errno_name_and_hold_the_path() {
     let mut bench = Bench::new();
     bench.put("file", "");
@@ -119,7 +124,7 @@ fn a_small_cached_file_needs_no_thread_and_is_never_stale() {
     let mut bench = Bench::new();
     // The build directory is on a disk. The temporary one may be on a file system with no cached reads.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    let path = bench.put(folder.path().canonicalize().unwrap().join("a"), "first");
+    let path = bench.put(hermes_relay_os::fs::real_path(folder.path()).unwrap().join("a"), "first");
     bench.call("read_file", json!({ "path": path })).unwrap();
     fs::write(&path, "second").unwrap();
 

@@ -1,3 +1,4 @@
+#[cfg(unix)]
 use std::os::unix::fs::symlink;
 use std::process::Command;
 use std::time::Duration;
@@ -35,6 +36,7 @@ fn a_match_has_its_path_line_and_text_whatever_the_line_endings_or_mark() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn build_folders_binaries_links_and_pipes_are_passed_over() {
     let mut bench = Bench::new();
     for name in [".git/a", "x/node_modules/a", "dist/a", ".next/a", ".cache/a", ".hidden", "ignored"] {

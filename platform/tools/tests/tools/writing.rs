@@ -1,4 +1,5 @@
 use std::fs::{self, Permissions};
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::process::Command;
 
@@ -22,6 +23,7 @@ fn a_write_needs_its_parent_unless_told_to_create_it() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_write_replaces_the_file_whole_and_keeps_its_mode() {
     let mut bench = Bench::new();
     let name = "n".repeat(255);
@@ -33,11 +35,13 @@ fn a_write_replaces_the_file_whole_and_keeps_its_mode() {
 
     assert_eq!(bench.text(&path), "");
     assert_eq!(std::io::read_to_string(reader).unwrap(), "old");
+    #[cfg(unix)]
     assert_eq!(path.metadata().unwrap().mode() & 0o7777, 0o772);
     assert_eq!(fs::read_dir(&bench.project).unwrap().count(), 1);
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_write_goes_through_a_link_even_a_dangling_one() {
     let mut bench = Bench::new();
     symlink("target", bench.path("link")).unwrap();
@@ -62,6 +66,7 @@ fn every_name_of_a_hard_linked_file_gets_the_new_content() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_read_only_file_is_replaced_only_by_a_user_who_could_write_it() {
     let mut bench = Bench::new();
     let path = bench.put("a", "old");
@@ -75,6 +80,7 @@ fn a_read_only_file_is_replaced_only_by_a_user_who_could_write_it() {
 }
 
 #[test]
+#[cfg(unix)] // It needs Unix files.
 fn only_regular_files_are_written() {
     let mut bench = Bench::new();
     assert!(Command::new("mkfifo").arg(bench.path("pipe")).status().unwrap().success());
@@ -156,6 +162,7 @@ fn the_user_can_approve_edit_or_reject_a_patch() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn twenty_parallel_patches_to_one_file_all_land() {
     let mut bench = Bench::new();
     let lines = |word: &str| (1..=20).map(|line| format!("{word} {line}\n")).collect::<String>();
@@ -174,6 +181,7 @@ fn twenty_parallel_patches_to_one_file_all_land() {
 
 #[test]
 #[ignore = "needs diff and git"]
+#[cfg(unix)] // It needs Unix files.
 fn what_diff_and_git_print_turns_one_file_into_the_other() {
     let mut bench = Bench::new();
     let mut random = fastrand::Rng::with_seed(4);

@@ -9,7 +9,6 @@ mod processes;
 mod sandbox;
 mod terminal;
 
-use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -32,12 +31,6 @@ const TREE: &str = r#"
     sleep 300 & echo $! > child
     echo $$ > shell
     wait"#;
-
-/// A keeper whose login shells read the scratch home.
-pub(crate) fn keeper(home: &Path) -> Vec<OsString> {
-    let home = format!("HOME={}", home.display());
-    ["/usr/bin/env", &home, env!("CARGO_BIN_EXE_hermes-relay-keeper")].map(Into::into).into()
-}
 
 /// The process whose id a command writes to the file `name`.
 fn noted(bench: &mut Bench, name: &str) -> Identity {

@@ -1,6 +1,7 @@
 //! The records: private, bounded, and whole at whatever point their writer died.
 
 use std::fs::{self, File};
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -18,6 +19,7 @@ fn files(bench: &Bench) -> Vec<PathBuf> {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn the_records_are_private_and_closed_to_the_tools() {
     let mut bench = Bench::new();
     write(&mut bench, "file", "x");

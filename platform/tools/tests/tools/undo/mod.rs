@@ -5,7 +5,6 @@ mod reverting;
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hermes_relay_tools::undo::{Change, Reverted, Selection};
@@ -45,7 +44,7 @@ fn snapshot(root: &Path) -> BTreeMap<PathBuf, String> {
         } else if status.is_symlink() {
             format!("link to {:?}", path.read_link().unwrap())
         } else {
-            format!("{:o} {}", status.permissions().mode(), fs::read(&path).unwrap().escape_ascii())
+            format!("{:?} {}", status.permissions(), fs::read(&path).unwrap().escape_ascii())
         };
         all.insert(path, held);
     }

@@ -2,7 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
+#[cfg(unix)]
 use std::os::unix::ffi::OsStrExt;
+#[cfg(unix)]
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::Duration;
 
@@ -20,6 +22,7 @@ use crate::bench::{Bench, journal};
 const HOUR: Duration = Duration::from_secs(3600);
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn every_tool_can_be_undone_step_by_step_and_redone() {
     let mut bench = Bench::new();
     bench.put("notes", "one\n");
@@ -112,6 +115,7 @@ fn work_done_while_the_question_is_open_is_left_alone_too() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn an_undo_follows_no_link_that_was_swapped_in() {
     let mut bench = Bench::new();
     bench.put("folder/file", "before");
@@ -124,6 +128,7 @@ fn an_undo_follows_no_link_that_was_swapped_in() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn a_later_chmod_survives_and_every_name_of_a_file_is_restored() {
     let mut bench = Bench::new();
     fs::hard_link(bench.put("shared", "before"), bench.path("other")).unwrap();
@@ -138,6 +143,7 @@ fn a_later_chmod_survives_and_every_name_of_a_file_is_restored() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_call_that_changes_nothing_leaves_no_record() {
     let mut bench = Bench::new();
     bench.put("file", "same\n");
