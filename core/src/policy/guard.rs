@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use crate::work::Machine;
@@ -59,7 +60,7 @@ const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spo
 
 /// The places that a capability alone does not open.
 ///
-/// Names are compared without regard to ASCII case, which errs on the safe side where case matters.
+/// Names are compared without regard to case, which errs on the safe side where case matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Guard {
     home: PathBuf,
@@ -110,7 +111,7 @@ impl Guard {
         is_process_memory
             || self.protected.iter().any(|own| {
                 after(path, own)
-                    .is_some_and(|rest| rest.first().is_none_or(|&next| next == b'.' || is_separator(next)))
+                    .is_some_and(|next| next.is_none_or(|next| next == b'.' || is_separator(next)))
             })
     }
 
@@ -151,6 +152,7 @@ impl Guard {
 }
 
 fn has_run_later_name(path: &Path) -> bool {
+    let path = folded(path);
     let parts: Vec<_> = path.iter().collect();
     RUN_LATER.iter().any(|name| {
         parts.windows(name.split('/').count()).any(|window| {
@@ -159,23 +161,32 @@ fn has_run_later_name(path: &Path) -> bool {
     })
 }
 
-/// Whether `path` is `folder` or under it, in any ASCII case.
+/// Whether `path` is `folder` or under it, in any case.
 pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
-    after(path, folder).is_some_and(<[u8]>::is_empty) || is_above(folder, path)
+    after(path, folder).is_some_and(|next| next.is_none()) || is_above(folder, path)
 }
 
 fn is_above(folder: &Path, path: &Path) -> bool {
     // A root is the one folder whose name ends with a separator.
-    after(path, folder)
-        .and_then(<[u8]>::first)
-        .is_some_and(|&next| is_separator(next) || folder.parent().is_none())
+    after(path, folder).flatten().is_some_and(|next| is_separator(next) || folder.parent().is_none())
 }
 
-/// What follows `prefix` in `path`.
-fn after<'a>(path: &'a Path, prefix: &Path) -> Option<&'a [u8]> {
-    let prefix = prefix.components().as_path().as_os_str().as_encoded_bytes();
+/// If `path` starts with `prefix`, the byte that follows that, if any.
+fn after(path: &Path, prefix: &Path) -> Option<Option<u8>> {
+    let (path, prefix) = (folded(path), folded(prefix.components().as_path()));
+    let prefix = prefix.as_os_str().as_encoded_bytes();
     let (head, rest) = path.as_os_str().as_encoded_bytes().split_at_checked(prefix.len())?;
-    head.eq_ignore_ascii_case(prefix).then_some(rest)
+    head.eq_ignore_ascii_case(prefix).then_some(rest.first().copied())
+}
+
+/// Windows and macOS ignore the case of every letter. To macOS even `ſ` is an `s`.
+fn folded(path: &Path) -> Cow<'_, Path> {
+    match path.to_str().filter(|text| !text.is_ascii()) {
+        Some(text) => Cow::Owned(
+            text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into(),
+        ),
+        None => Cow::Borrowed(path),
+    }
 }
 
 fn is_separator(byte: u8) -> bool {

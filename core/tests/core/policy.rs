@@ -86,6 +86,7 @@ fn writing_what_is_run_later_asks_unless_commands_are_allowed() {
     for path in [
         ".git/hooks/pre-commit",
         "~/.ssh/authorized_keys",
+        "~/.\u{17f}sh/authorized_keys",
         "/usr/bin/ls",
         "rc",
         "~/bin/ls",
