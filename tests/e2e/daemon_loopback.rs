@@ -4,6 +4,7 @@ use hermes_relay_loopback::Relay;
 use serde_json::{Value, json};
 
 use crate::harness::{Host, PATIENCE, Pc, is_running, wait_until};
+#[cfg(unix)]
 use crate::lifetimes::Tree;
 
 fn running() -> (Host, Pc, u32) {

@@ -4,6 +4,7 @@ use hermes_relay_loopback::{Broker, Relay, SecureLink};
 use serde_json::{Value, json};
 
 use crate::harness::{Cable, Host, Pc, Wiring, call_prompt, wait_until};
+#[cfg(unix)]
 use crate::repl_loopback::{repl, say};
 use crate::routes_loopback::{direct, invite, record};
 

@@ -24,6 +24,11 @@ fn asked(pc: &Pc, host: &Host, user: impl FnOnce(&str)) -> Value {
 }
 
 #[test]
+fn the_demo_fixes_its_test() {
+    Pc::new().run(&["demo", "--yes"]).success().prints("1 test passed");
+}
+
+#[test]
 fn a_chat_runs_a_command_in_its_directory() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");

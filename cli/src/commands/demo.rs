@@ -20,15 +20,32 @@ use crate::review::Reviewer;
 use crate::terminal::Style;
 
 const PROMPT: &str = "find the failing test in this project and fix it";
-const PROJECT: [(&str, &str); 2] = [
-    ("greet.sh", "greet() {\n    echo \"Helo, $1!\"\n}\n"),
-    ("test.sh", ". ./greet.sh\n[ \"$(greet world)\" = \"Hello, world!\" ] && echo \"1 test passed\"\n"),
-];
-const FIX: &str = "@@ -1,3 +1,3 @@\n greet() {\n-    echo \"Helo, $1!\"\n+    echo \"Hello, $1!\"\n }\n";
+const PROJECT: Project = if matches!(env::consts::OS.as_bytes(), b"windows") { FOR_CMD } else { FOR_SH };
+const FOR_SH: Project = Project {
+    files: [
+        ("greet.sh", "greet() {\n    echo \"Helo, $1!\"\n}\n"),
+        ("test.sh", ". ./greet.sh\n[ \"$(greet world)\" = \"Hello, world!\" ] && echo \"1 test passed\"\n"),
+    ],
+    fix: "@@ -1,3 +1,3 @@\n greet() {\n-    echo \"Helo, $1!\"\n+    echo \"Hello, $1!\"\n }\n",
+    test: "sh test.sh",
+};
+const FOR_CMD: Project = Project {
+    files: [
+        ("greet.cmd", "@set GREETING=Helo, %1!\r\n"),
+        (
+            "test.cmd",
+            "@call .\\greet.cmd world\r\n@if not \"%GREETING%\"==\"Hello, world!\" exit 1\r\n@echo 1 test passed\r\n",
+        ),
+    ],
+    fix: "@@ -1 +1 @@\n-@set GREETING=Helo, %1!\n+@set GREETING=Hello, %1!\n",
+    test: r".\test.cmd",
+};
 
-enum Event {
-    Signal(Signal),
-    Exit(io::Result<ExitStatus>),
+/// The first of its files has a typo.
+struct Project {
+    files: [(&'static str, &'static str); 2],
+    fix: &'static str,
+    test: &'static str,
 }
 
 pub(super) fn run(context: &Context, scratch: Option<PathBuf>) -> Result {
@@ -51,12 +68,12 @@ fn stage() -> Result {
         .map_err(trying("make a scratch folder"))?;
     let project = scratch.path().join("project");
     fs::create_dir(&project).map_err(trying("make a scratch project"))?;
-    for (name, content) in PROJECT {
+    for (name, content) in PROJECT.files {
         fs::write(project.join(name), content).map_err(trying("make a scratch project"))?;
     }
     let mut demo = Command::new(env::current_exe().map_err(trying("find this program"))?);
     demo.args(env::args_os().skip(1)).arg("--scratch").arg(scratch.path());
-    demo.current_dir(&project).env("HOME", scratch.path());
+    demo.current_dir(&project).env("HOME", scratch.path()).env("USERPROFILE", scratch.path());
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HERMES_RELAY_")) {
         demo.env_remove(name);
     }
@@ -134,10 +151,10 @@ fn agent(turn: &mut Turn, unattended: bool) {
         let typo =
             hits.into_iter().find(|hit| hit["text"].as_str().is_some_and(|line| line.contains("Helo")));
         let typo = typo.ok_or("the search found no typo")?;
-        turn.say(&format!("Line {} of greet.sh has a typo, so I'll patch it.", typo["line"]));
-        call(turn, "desktop_patch", json!({ "path": typo["path"], "patch": FIX }))?;
+        turn.say(&format!("Line {} of {} has a typo, so I'll patch it.", typo["line"], PROJECT.files[0].0));
+        call(turn, "desktop_patch", json!({ "path": typo["path"], "patch": PROJECT.fix }))?;
         turn.say("Now I'll run the test.");
-        call(turn, "desktop_terminal", json!({ "command": "sh test.sh" }))
+        call(turn, "desktop_terminal", json!({ "command": PROJECT.test }))
     };
     let setback = match steps() {
         Ok(run) if run["exit_code"] == 0 => {

@@ -5,6 +5,7 @@ use std::{env, fs};
 
 use hermes_relay_app::{Check, Verdict, workspace};
 use hermes_relay_core::{VERSION, text};
+use hermes_relay_os::fs::real_path;
 use hermes_relay_store::Session;
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use crate::terminal::{Palette, Style};
 
 pub(super) fn run(context: &Context, online: bool) -> Result {
     let (store, terminal) = (context.app.store(), context.terminal);
-    let binary = env::current_exe().and_then(fs::canonicalize).map_err(trying("find this program"))?;
+    let binary = env::current_exe().and_then(|it| real_path(&it)).map_err(trying("find this program"))?;
     let folder = binary.parent().unwrap_or(&binary);
     let (workspace, size) =
         (workspace(&working_directory()?), fs::metadata(store.sessions_path()).map(|it| it.len()));
@@ -94,7 +95,7 @@ fn describe(palette: Palette, checks: &[Check]) -> String {
 
 fn is_on_path(folder: &Path) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|entry| fs::canonicalize(entry).is_ok_and(|entry| entry == folder))
+    env::split_paths(&path).any(|entry| real_path(&entry).is_ok_and(|entry| entry == folder))
 }
 
 fn path_check(folder: &Path, on_path: bool) -> Check {

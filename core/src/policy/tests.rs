@@ -1,3 +1,6 @@
+// Its imagined disk has POSIX paths.
+#![cfg(unix)]
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 

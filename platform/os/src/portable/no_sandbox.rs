@@ -16,6 +16,11 @@ pub(crate) fn usb_devices() -> Vec<PathBuf> {
     Vec::new()
 }
 
+/// A real one has to be kept until its program exits, and callers are written for that.
+impl Drop for Sandbox {
+    fn drop(&mut self) {}
+}
+
 impl Sandbox {
     pub(crate) fn new() -> io::Result<Self> {
         Err(io::Error::new(io::ErrorKind::Unsupported, "this system has no sandbox"))

@@ -10,6 +10,7 @@ use tar::EntryType::{self, Char, Fifo, GNULongName, Link, Regular, Symlink};
 use zip::write::SimpleFileOptions;
 
 use crate::bench::{Bench, Reply, assert_fails};
+#[cfg(unix)]
 use crate::copying::{assert_planted, plant};
 
 /// A type, a name, and the content or the link's target.
@@ -66,6 +67,7 @@ fn run(bench: &Bench, script: &str) {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_tree_survives_zip_and_unzip() {
     let mut bench = Bench::new();
     plant(&bench);
@@ -111,6 +113,7 @@ fn a_zip_that_cannot_be_made_leaves_the_old_one() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn the_format_is_told_by_content_and_existing_files_are_replaced() {
     let items = [(Regular, "./a/b", "new")];
     for archive in
@@ -261,6 +264,7 @@ fn what_is_no_archive_or_is_cut_short_is_named_and_extracts_nothing() {
 
 #[test]
 #[ignore = "needs python3"]
+#[cfg(unix)] // It needs symbolic links.
 fn python_reads_our_zips_and_we_read_its() {
     let mut bench = Bench::new();
     plant(&bench);
@@ -276,6 +280,7 @@ fn python_reads_our_zips_and_we_read_its() {
 
 #[test]
 #[ignore = "needs GNU tar"]
+#[cfg(unix)] // It needs symbolic links.
 fn what_tar_writes_is_extracted_as_it_was() {
     let mut bench = Bench::new();
     plant(&bench);

@@ -28,13 +28,13 @@ pub(crate) fn plant(bench: &Bench) {
 }
 
 #[track_caller]
+#[cfg(unix)] // It needs POSIX modes.
 pub(crate) fn assert_planted(root: &Path) {
     assert_eq!(fs::read_dir(root).unwrap().count(), 4);
     assert!(fs::read_to_string(root.join("naïve 日本.txt")).unwrap() == "text ".repeat(300_000));
     assert_eq!(fs::read(root.join("empty")).unwrap(), b"");
     assert!(root.join("hollow").is_dir());
     assert_eq!(root.join("bin/link").read_link().unwrap(), Path::new("../empty"));
-    #[cfg(unix)]
     assert_eq!(root.join("bin/run").metadata().unwrap().mode() & 0o777, 0o700);
     for name in ["bin/run", "bin"] {
         assert_eq!(root.join(name).metadata().unwrap().mtime(), LONG_AGO as i64, "{name}");

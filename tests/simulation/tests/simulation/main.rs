@@ -3,6 +3,7 @@
 use hermes_relay_simulation::{sweep, trace};
 
 #[test]
+#[cfg_attr(windows, ignore = "its imagined disk has POSIX paths")]
 fn the_fixed_schedules_keep_every_invariant_and_reach_every_situation() {
     let coverage = sweep(0..3000).unwrap_or_else(|failure| panic!("{failure}"));
 
