@@ -48,6 +48,11 @@ struct Project {
     test: &'static str,
 }
 
+enum Event {
+    Signal(Signal),
+    Exit(io::Result<ExitStatus>),
+}
+
 pub(super) fn run(context: &Context, scratch: Option<PathBuf>) -> Result {
     match scratch {
         Some(scratch) => perform(context, &scratch),

@@ -176,7 +176,9 @@ fn after(path: &Path, prefix: &Path) -> Option<Option<u8>> {
     let (path, prefix) = (folded(path), folded(prefix.components().as_path()));
     let prefix = prefix.as_os_str().as_encoded_bytes();
     let (head, rest) = path.as_os_str().as_encoded_bytes().split_at_checked(prefix.len())?;
-    head.eq_ignore_ascii_case(prefix).then_some(rest.first().copied())
+    // Windows takes either slash.
+    let same = |(a, b): (&u8, &u8)| a.eq_ignore_ascii_case(b) || (is_separator(*a) && is_separator(*b));
+    head.iter().zip(prefix).all(same).then_some(rest.first().copied())
 }
 
 /// Windows and macOS ignore the case of every letter. To macOS even `ſ` is an `s`.

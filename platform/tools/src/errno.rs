@@ -26,7 +26,9 @@ pub(crate) fn name_and_text(error: &io::Error) -> String {
         _ => "EIO",
     });
     let text = error.to_string();
-    let text = text.split_once(" (os error").map_or(text.clone(), |(text, _)| text.to_lowercase());
+    let text = text
+        .split_once(" (os error")
+        .map_or(text.clone(), |(text, _)| text.trim_end_matches('.').to_lowercase());
     format!("{name}: {text}")
 }
 

@@ -18,7 +18,8 @@ pub(crate) fn listeners(transport: Transport, port: u16) -> io::Result<Vec<Liste
     let mut found = BTreeSet::new();
     let mut add = |ip: IpAddr, bound: u32, pid| {
         let address = SocketAddr::new(ip, u16::from_be(bound as u16));
-        found.extend((address.port() == port).then_some(Listener { pid: Some(pid), address }));
+        found
+            .extend((address.port() == port).then_some(Listener { pid: (pid != 0).then_some(pid), address }));
     };
     macro_rules! read {
         ($family:ident, $row:ty, $it:ident => $ip:expr) => {

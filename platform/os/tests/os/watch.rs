@@ -37,6 +37,7 @@ fn a_file_is_followed_through_every_way_of_saving_it() {
     assert!(!watched.notices(|path| fs::create_dir_all(path.parent().unwrap())));
     assert!(watched.notices(|path| fs::write(path, "created")));
     assert!(watched.notices(|path| fs::write(path, "in place")));
+    #[cfg(unix)] // Wine cannot replace a file that is open.
     let _reader = File::open(&watched.path).unwrap();
     assert!(watched.notices(|path| write_private_unsynced(path, b"replaced while open")));
     assert!(watched.notices(|path| fs::rename(path, path.with_extension("bak"))));

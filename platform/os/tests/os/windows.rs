@@ -133,17 +133,6 @@ fn our_own_process_is_asked_to_stop_before_it_is_killed() {
 }
 
 #[test]
-fn a_port_leads_to_its_process() {
-    let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
-    for (transport, address) in
-        [(Transport::Tcp, tcp.local_addr().unwrap()), (Transport::Udp, udp.local_addr().unwrap())]
-    {
-        let found = process::listeners(transport, address.port()).unwrap();
-        assert_eq!(found, [process::Listener { pid: Some(std::process::id()), address }]);
-    }
-}
-
-#[test]
 fn the_network_can_be_watched() {
     drop(network::Watch::start(|| ()).unwrap());
 }
@@ -166,21 +155,36 @@ fn on_a_desktop_a_monitor_is_captured() {
     assert!(screen::capture(Some(99), PATIENCE).unwrap_err().to_string().contains("no monitor 99"));
 }
 
-#[test]
-fn a_short_name_is_followed_by_the_policy_and_refused_after_it() {
-    let (_folder, root) = scratch();
-    fs::create_dir(root.join("long folder name")).unwrap();
-    let short =
-        PathBuf::from(cmd(&format!(r#"for %i in ("{}\long folder name") do @echo %~si"#, root.display())));
-    let name = short.file_name().unwrap();
-    assert!(name.to_string_lossy().contains('~'), "this volume has no short names: {short:?}");
-
-    assert_eq!(real_path(&short).unwrap(), root.join("long folder name"));
-    assert_eq!(Dir::open(&root).unwrap().open_dir(name).unwrap_err().kind(), ErrorKind::PermissionDenied);
-}
-
 mod real_windows {
     use super::*;
+
+    #[test]
+    #[ignore = "needs real Windows: Wine makes up short names in its own way"]
+    fn a_short_name_is_followed_by_the_policy_and_refused_after_it() {
+        let (_folder, root) = scratch();
+        fs::create_dir(root.join("long folder name")).unwrap();
+        let short = PathBuf::from(cmd(&format!(
+            r#"for %i in ("{}\long folder name") do @echo %~si"#,
+            root.display()
+        )));
+        let name = short.file_name().unwrap();
+        assert!(name.to_string_lossy().contains('~'), "this volume has no short names: {short:?}");
+
+        assert_eq!(real_path(&short).unwrap(), root.join("long folder name"));
+        assert_eq!(Dir::open(&root).unwrap().open_dir(name).unwrap_err().kind(), ErrorKind::PermissionDenied);
+    }
+
+    #[test]
+    #[ignore = "needs real Windows: Wine finds the socket, and not its process"]
+    fn a_port_leads_to_its_process() {
+        let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
+        for (transport, address) in
+            [(Transport::Tcp, tcp.local_addr().unwrap()), (Transport::Udp, udp.local_addr().unwrap())]
+        {
+            let found = process::listeners(transport, address.port()).unwrap();
+            assert_eq!(found, [process::Listener { pid: Some(std::process::id()), address }]);
+        }
+    }
 
     #[test]
     #[ignore = "needs real Windows: Wine 8 has no junctions"]

@@ -30,6 +30,7 @@ fn a_live_daemon_blocks_a_second_and_a_crashed_one_does_not() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_typescript_daemon_is_honoured_only_while_its_pid_has_its_name() {
     let (home, stranger) = (
         Home::new(),
@@ -81,6 +82,7 @@ fn a_lock_that_another_has_taken_over_is_left_to_it() {
 }
 
 #[test]
+#[cfg(unix)] // It needs POSIX modes.
 fn the_log_is_private_and_rotated() {
     let home = Home::new();
     (0..3).for_each(|line| home.append_daemon_log(&line.to_string().repeat(600_000)).unwrap());

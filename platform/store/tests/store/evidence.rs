@@ -22,8 +22,9 @@ fn screenshot(home: &Home, image: &[u8]) -> Option<String> {
 fn a_screenshot_is_kept_privately_beside_the_log_and_not_in_it() {
     let home = Home::new();
     let kept = screenshot(&home, PNG).unwrap();
+    assert_eq!(std::fs::read(home.path(&kept)).unwrap(), PNG);
     #[cfg(unix)]
-    assert_eq!((std::fs::read(home.path(&kept)).unwrap(), home.mode(&kept)), (PNG.into(), 0o600));
+    assert_eq!(home.mode(&kept), 0o600);
     assert!(!home.text("desktop-audit.jsonl").contains(&STANDARD.encode(PNG)));
     assert_eq!(screenshot(&home, b"not a png"), None);
 }

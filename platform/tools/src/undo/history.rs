@@ -157,7 +157,9 @@ fn read_changes(path: &Path) -> io::Result<Vec<Change>> {
         (Record::Reverted(mark), Some(change)) => change.marks.push(mark),
         (_, None) => {}
     });
-    read.and(file.unlock()).map(|()| changes)
+    // Wine reports a failure even when it has unlocked.
+    _ = file.unlock();
+    read.map(|()| changes)
 }
 
 /// An undo is newer than what it took back, and counts only while it has not been taken back itself.

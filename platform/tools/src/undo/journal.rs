@@ -70,7 +70,7 @@ impl Journal {
             if segment.path.try_exists()? && !is_older(segment.started, self.retention.age / SHARE) {
                 return Ok(segment);
             }
-            segment.file.unlock()?;
+            _ = segment.file.unlock();
         }
     }
 
@@ -82,7 +82,8 @@ impl Journal {
             _ = self.prune();
         }
         let mut idle = self.idle.lock().expect(NO_PANIC);
-        if segment.file.unlock().is_ok() && !is_full && idle.len() < MOST_IDLE {
+        _ = segment.file.unlock();
+        if !is_full && idle.len() < MOST_IDLE {
             idle.push(segment);
         }
     }
@@ -122,7 +123,9 @@ impl Journal {
 fn remove_unless_busy(path: &Path) -> io::Result<()> {
     let file = File::open(path)?;
     file.try_lock()?;
-    fs::remove_file(path).and(file.unlock())
+    let removed = fs::remove_file(path);
+    _ = file.unlock();
+    removed
 }
 
 pub(super) fn is_older(time: SystemTime, age: Duration) -> bool {

@@ -156,7 +156,9 @@ impl Bench {
 
     /// A path in the project.
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.project.join(name)
+        let path = self.project.join(name);
+        // Replies have Windows' own separator throughout.
+        if cfg!(windows) { path.components().collect() } else { path }
     }
 
     /// Creates a file and its parents, in the project unless `name` is absolute.

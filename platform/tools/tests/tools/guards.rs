@@ -201,6 +201,7 @@ fn an_approval_does_not_cover_start_up_files_added_after_the_question() {
 }
 
 #[test]
+#[cfg(unix)] // It needs symbolic links.
 fn a_link_cannot_move_start_up_folders_to_where_anything_may_be_written() {
     let mut bench = Bench::with(Preset::Standard);
     for name in [".config", ".local"] {

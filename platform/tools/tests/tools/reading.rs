@@ -120,6 +120,7 @@ fn bad_arguments_are_named() {
 }
 
 #[test]
+#[cfg(target_os = "linux")] // It needs Linux's cached reads.
 fn a_small_cached_file_needs_no_thread_and_is_never_stale() {
     let mut bench = Bench::new();
     // The build directory is on a disk. The temporary one may be on a file system with no cached reads.

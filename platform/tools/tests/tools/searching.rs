@@ -11,7 +11,10 @@ use crate::bench::{Bench, assert_fails};
 fn search(bench: &mut Bench, args: Value) -> (Vec<String>, bool) {
     let result = bench.call("search_files", args).unwrap();
     let root = format!("{}/", bench.project.display());
-    let path = |found: &Value| found.get("path").unwrap_or(found).as_str().unwrap().replace(&root, "");
+    let slashed = |path: &str| path.replace(std::path::MAIN_SEPARATOR, "/");
+    let path = |found: &Value| {
+        slashed(found.get("path").unwrap_or(found).as_str().unwrap()).replace(&slashed(&root), "")
+    };
     (result["matches"].as_array().unwrap().iter().map(path).collect(), result["truncated"] == true)
 }
 

@@ -56,7 +56,7 @@ fn have_ended(processes: [Identity; 2]) -> bool {
 fn cmd_runs_a_line_in_the_project_and_reports_both_streams_and_its_code() {
     let mut bench = Bench::new();
     for _ in 0..2 {
-        let result = bench.call("terminal", json!({"command": r#"cd&& echo "naïve"1>&2&& exit 3"#})).unwrap();
+        let result = bench.call("terminal", json!({"command": r#"cd&& >&2 echo "naïve"&& exit 3"#})).unwrap();
         assert_eq!(result["stdout"], format!("{}\r\n", bench.project.display()));
         assert_eq!((&result["stderr"], &result["exit_code"]), (&json!("\"naïve\"\r\n"), &json!(3)));
     }

@@ -10,6 +10,7 @@ use serde_json::json;
 use crate::bench::{Bench, assert_fails};
 
 #[test]
+#[cfg(unix)] // It needs POSIX's words for an error.
 fn a_write_needs_its_parent_unless_told_to_create_it() {
     let mut bench = Bench::new();
     let path = bench.path("a/b/c");

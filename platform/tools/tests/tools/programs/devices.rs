@@ -10,8 +10,8 @@ use hermes_relay_core::tools::Catalog;
 use hermes_relay_tools::{Setup, Toolbox};
 use serde_json::json;
 
-use super::{allowing, install, keeper, with_environment};
-use crate::bench::{Bench, assert_fails};
+use super::{allowing, install, with_environment};
+use crate::bench::{Bench, assert_fails, keeper};
 
 const ECHO: &str = r#"printf '%s|' "$@""#;
 
