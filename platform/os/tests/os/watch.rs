@@ -42,6 +42,7 @@ fn a_file_is_followed_through_every_way_of_saving_it() {
     assert!(watched.notices(|path| write_private_unsynced(path, b"replaced while open")));
     assert!(watched.notices(|path| fs::rename(path, path.with_extension("bak"))));
     assert!(watched.notices(|path| fs::write(path, "by an editor")));
+    #[cfg(unix)] // On Windows a watch moves with its directory, and says nothing.
     assert!(watched.notices(|path| fs::rename(path.parent().unwrap(), path.with_file_name("../moved"))));
 }
 
