@@ -151,6 +151,7 @@ fn the_version_can_be_asked_for_anywhere_among_the_flags() {
 }
 
 #[test]
+#[cfg(unix)] // It needs bash.
 fn a_command_can_tell_whether_the_daemon_runs_it() {
     let host = Host::start();
     let pc = Pc::paired(&host, "full-access");

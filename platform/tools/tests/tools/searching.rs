@@ -85,6 +85,7 @@ fn long_lines_and_long_lists_are_cut_to_fit_the_reply() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "it takes over a minute under Wine")]
 fn a_search_that_runs_out_of_time_returns_what_it_has() {
     let mut bench = Bench::new();
     bench.put("a", "needle");
