@@ -9,9 +9,6 @@ use crate::commands::Command;
 use crate::logo;
 use crate::terminal::Terminal;
 
-/// Commands of the TypeScript client that this one lacks. Someone who types one means no prompt.
-const ABSENT: &[&str] = &["update"];
-
 /// With one of these and no command, it is a chat that is wanted and not the shell.
 const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];
 
@@ -95,13 +92,6 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
         Some(at) if words[at] == "help" => words[1..=at].rotate_right(1),
         Some(at) if grammar.find_subcommand(&words[at]).is_some() => {
             commands_first(&grammar, &grammar, &mut words);
-        }
-        Some(at) if ABSENT.iter().any(|name| words[at] == *name) => {
-            let name = words[at].display();
-            let message = format!(
-                "this version has no `{name}` command. To send it as a prompt: hermes-relay chat {name}"
-            );
-            grammar.error(ErrorKind::InvalidSubcommand, message).exit();
         }
         Some(at) => {
             if let Some(meant) = misspelt_command(&grammar, &words, at) {

@@ -34,6 +34,10 @@ impl Failure {
         Self { code, message: None, advice: None }
     }
 
+    pub(crate) fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
     pub(crate) fn report(self, terminal: Terminal) -> ExitCode {
         terminal.tell(&self.describe(terminal));
         self.code.into()

@@ -10,6 +10,8 @@ mod access;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod approvals;
 mod audit;
+#[cfg(windows)]
+mod bundle_loopback;
 mod chat_loopback;
 mod daemon;
 mod daemon_loopback;
@@ -26,6 +28,8 @@ mod json_keys;
 mod lifetimes;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod local_commands;
+#[cfg(target_os = "linux")] // It needs systemd.
+mod login_loopback;
 #[cfg(target_os = "linux")] // It needs network namespaces.
 mod networks_loopback;
 #[cfg(unix)] // It needs bash or a Unix terminal.
@@ -37,6 +41,8 @@ mod pairing;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod paste_loopback;
 mod reference;
+#[cfg(target_os = "linux")] // It needs the Linux release.
+mod release_loopback;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod repl_loopback;
 mod reports;

@@ -27,6 +27,12 @@ pub(crate) struct DaemonArguments {
     /// With --token: let a host that has no policy use files and commands unasked
     #[arg(long)]
     allow_tools: bool,
+    /// With `install`: only show what would be written
+    #[arg(long)]
+    print: bool,
+    /// Work from the home folder, and wait for a relay that cannot be reached yet
+    #[arg(long)]
+    at_login: bool,
     /// Log JSON lines (the default off a terminal)
     #[arg(long)]
     log_json: bool,
@@ -60,6 +66,10 @@ pub(crate) enum DaemonAction {
     Restart,
     /// Show how it is doing
     Status,
+    /// Have it started at each login
+    Install,
+    /// Undo that
+    Uninstall,
 }
 
 pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
@@ -68,7 +78,12 @@ pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
             "--allow-tools needs --token. For a paired host, use: hermes-relay hosts access",
         ));
     }
-    if arguments.rights.are_named() && matches!(arguments.action, DaemonAction::Run | DaemonAction::Status) {
+    if arguments.print && arguments.action != DaemonAction::Install {
+        return Err(Failure::usage("--print belongs to `daemon install`"));
+    }
+    if arguments.rights.are_named()
+        && !matches!(arguments.action, DaemonAction::Start | DaemonAction::Stop | DaemonAction::Restart)
+    {
         return Err(Failure::usage(
             "--administrator and --user belong to `daemon start`, `stop` and `restart`",
         ));
@@ -101,6 +116,10 @@ pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
         (DaemonAction::Run, _) => serve(context, arguments),
         (DaemonAction::Start | DaemonAction::Restart, _) => start(context, arguments, elevate),
         (DaemonAction::Status, _) => status(context),
+        (DaemonAction::Install, _) => {
+            super::setup::install_daemon(context, &passed_on(context, arguments), arguments.print)
+        }
+        (DaemonAction::Uninstall, _) => super::setup::uninstall_daemon(context),
     }
 }
 
@@ -113,6 +132,7 @@ fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
         directory: working_directory()?,
         no_tools: context.options.no_tools,
         allow_tools: arguments.allow_tools,
+        at_login: arguments.at_login,
     };
     let human = arguments.log_human || (!arguments.log_json && io::stderr().is_terminal());
     let (screen, writer) = Screen::start(*terminal, Reviewer::User)?;
@@ -164,14 +184,7 @@ fn start(context: &Context, arguments: &DaemonArguments, elevate: bool) -> Resul
     context.cleared(app.pairing(&url, context.token())?)?;
     // With a token, naming the address would say that the user had chosen it for that token.
     let is_named = context.options.remote.is_some() || context.token().is_none() || replace;
-    let flags = [
-        (context.options.no_tools, "--no-tools"),
-        (context.options.experimental_computer_use, "--experimental-computer-use"),
-        (context.options.no_computer_use, "--no-computer-use"),
-        (arguments.allow_tools, "--allow-tools"),
-        (arguments.log_human, "--log-human"),
-    ];
-    let flags = flags.into_iter().filter_map(|(given, flag)| given.then_some(flag));
+    let flags = passed_on(context, arguments);
     let status = if elevate {
         let order = [if replace { "restart" } else { "start" }, "--remote", url.as_str()];
         run_elevated(context, &order.into_iter().chain(flags).collect::<Vec<_>>())?;
@@ -189,6 +202,19 @@ fn start(context: &Context, arguments: &DaemonArguments, elevate: bool) -> Resul
             None => format!("The daemon (pid {pid}) is connected to {}, with {tools} tools advertised", status.url),
         },
     )
+}
+
+/// The flags that a daemon inherits from the command that starts or installs it.
+fn passed_on(context: &Context, arguments: &DaemonArguments) -> Vec<&'static str> {
+    let flags = [
+        (context.options.no_tools, "--no-tools"),
+        (context.options.experimental_computer_use, "--experimental-computer-use"),
+        (context.options.no_computer_use, "--no-computer-use"),
+        (arguments.allow_tools, "--allow-tools"),
+        (arguments.log_human, "--log-human"),
+        (arguments.at_login, hermes_relay_app::AT_LOGIN_ARGUMENT),
+    ];
+    flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)).collect()
 }
 
 fn status(context: &Context) -> Result {

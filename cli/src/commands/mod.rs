@@ -20,11 +20,13 @@ mod relay;
 mod routes;
 mod rules;
 mod sessions;
+mod setup;
 mod shell;
 mod status;
 mod tools;
 mod ui;
 mod undo;
+mod update;
 mod voice;
 mod workspace;
 
@@ -149,6 +151,15 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<plugins::PluginsAction>,
     },
+    /// Install the latest release
+    #[command(after_help = "Examples:\n  hermes-relay update --check\n  hermes-relay update --yes")]
+    Update(update::Update),
+    /// Run an errand for an installer
+    #[command(hide = true, after_help = "Example:\n  hermes-relay setup installed")]
+    Setup {
+        /// What is happening
+        errand: setup::Errand,
+    },
     /// Print a completion script
     #[command(after_help = "Examples:\n  \
         hermes-relay completions bash > ~/.local/share/bash-completion/completions/hermes-relay\n  \
@@ -196,6 +207,8 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Doctor { online } => doctor::run(context, online),
         Command::Workspace => workspace::run(context),
         Command::Plugins { action } => plugins::run(context, action),
+        Command::Update(arguments) => update::run(context, &arguments),
+        Command::Setup { errand } => setup::run(context, errand),
         Command::Completions { shell } => manual::completions(context, shell),
         Command::Man(arguments) => manual::man(context, arguments),
         Command::Logo => crate::logo::print(context),

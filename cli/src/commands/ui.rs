@@ -14,11 +14,15 @@ pub(crate) enum UiAction {
     /// Say where it is installed, and whether it is running
     #[command(after_help = "Example:\n  hermes-relay ui status --json")]
     Status,
+    /// Install or repair the tray of this version, from its release
+    #[command(after_help = "Example:\n  hermes-relay ui install --yes")]
+    Install,
 }
 
 pub(super) fn run(context: &Context, action: Option<UiAction>) -> Result {
     match action.unwrap_or(UiAction::Open) {
         UiAction::Status => status(context),
+        UiAction::Install => super::update::install_tray(context),
         UiAction::Open => {
             let started = context.app.open_tray()?;
             let sentence = if started { "Started the tray" } else { "The tray was asked to show its window" };

@@ -118,6 +118,12 @@ pub enum Error {
     /// The CUA driver cannot be used, checked or installed.
     #[error("{0}")]
     Driver(String),
+    /// The system would not take the daemon as a service.
+    #[error("cannot have the daemon started at login: {0}")]
+    LoginService(io::Error),
+    /// An update was not made.
+    #[error(transparent)]
+    Update(#[from] crate::update::UpdateError),
     /// No daemon is running.
     #[error("the daemon is not running")]
     NoDaemon,
@@ -226,6 +232,10 @@ impl Error {
             }
             Self::DaemonRunning(_) => "To replace it: hermes-relay daemon restart".into(),
             Self::Driver(_) => "To see how the driver stands: hermes-relay computer-use cua status".into(),
+            Self::LoginService(_) => {
+                "With no service manager, have your session run: hermes-relay daemon start --at-login".into()
+            }
+            Self::Update(error) => error.advice().into(),
             Self::NoDaemon => "To start it: hermes-relay daemon start".into(),
             Self::NotInstalled(_) => {
                 "Put hermes-relay and hermes-relay-tray in one folder, such as ~/.hermes/bin.".into()

@@ -34,13 +34,17 @@ impl Program {
     pub fn name(self) -> &'static str {
         ["hermes-relay", "hermes-relay-tray"][self as usize]
     }
+
+    pub(crate) fn file_name(self) -> String {
+        format!("{}{}", self.name(), env::consts::EXE_SUFFIX)
+    }
 }
 
 impl App {
     /// Where a program is: as its variable says, in `HERMES_RELAY_INSTALL_DIR`, beside this one, or in
     /// `~/.hermes/bin`. The `PATH` is not searched, since it may lead to a folder that the agent writes in.
     pub fn locate(&self, program: Program) -> Result<PathBuf> {
-        let file = format!("{}{}", program.name(), env::consts::EXE_SUFFIX);
+        let file = program.file_name();
         let named = self.settings.tray.clone().filter(|_| program == Program::Tray);
         let beside = env::current_exe().ok().and_then(|own| Some(own.parent()?.into()));
         let usual = self.store.root().join("bin");
@@ -49,6 +53,25 @@ impl App {
         let mut places =
             named.into_iter().chain(folders.into_iter().flatten().map(|folder| folder.join(&file)));
         places.find(|path| path.is_file()).ok_or(Error::NotInstalled(program.name()))
+    }
+
+    /// The command line's own file: this program, under whatever name it was given, unless this is the tray.
+    pub(crate) fn own_cli(&self) -> Result<PathBuf> {
+        let own = env::current_exe().map_err(trying("find this program"))?;
+        let own =
+            if own.is_symlink() { own.canonicalize().map_err(trying("find this program"))? } else { own };
+        let is_tray =
+            own.file_name().is_some_and(|name| name.to_string_lossy().starts_with(Program::Tray.name()));
+        if is_tray { self.locate(Program::Cli) } else { Ok(own) }
+    }
+
+    /// Ends the tray, and says whether it was running.
+    pub(crate) fn stop_tray(&self) -> Result<bool> {
+        let Some(tray) = self.store.tray_process()? else { return Ok(false) };
+        // It keeps nothing in memory that is not stored, and a request to close would only hide its window.
+        process::kill(tray.pid)
+            .and_then(|()| process::wait_for_exit(tray.pid, TRAY_START))
+            .map_err(trying("stop the tray"))
     }
 
     /// A command that runs a program for this installation, in the home folder.

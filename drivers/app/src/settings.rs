@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub(crate) warm_gateway: bool,
     /// The tray's binary, where the user has named it.
     pub(crate) tray: Option<PathBuf>,
+    /// A server that stands in for GitHub.
+    pub(crate) release_server: Option<String>,
     extra_roots: Option<PathBuf>,
 }
 
@@ -44,6 +46,7 @@ impl Default for Settings {
             computer_use: None,
             warm_gateway: true,
             tray: None,
+            release_server: None,
             extra_roots: None,
         }
     }
@@ -59,6 +62,7 @@ impl Settings {
             bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
             warm_gateway: variable("HERMES_RELAY_WARM_GATEWAY").is_none_or(|value| value != "0"),
             tray: variable("HERMES_RELAY_UI_PATH").and_then(|path| std::path::absolute(path).ok()),
+            release_server: variable("HERMES_RELAY_RELEASE_SERVER").map(|url| url.to_string_lossy().into()),
             extra_roots: variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from),
         })
     }

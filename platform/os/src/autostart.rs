@@ -14,6 +14,15 @@ pub struct Autostart<'a> {
     name: &'a str,
 }
 
+/// A file, or a value in the registry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// Where it is.
+    pub place: String,
+    /// What it holds.
+    pub content: String,
+}
+
 impl<'a> Autostart<'a> {
     /// The item `name` of the user whose home folder is `home`. The name must be fit for a file.
     pub fn new(home: &'a Path, name: &'a str) -> Self {
@@ -22,16 +31,16 @@ impl<'a> Autostart<'a> {
 
     /// Has `program` started with exactly these arguments, in place of whatever the item started before.
     pub fn register(self, program: &Path, arguments: &[&str]) -> io::Result<()> {
-        let program = std::path::absolute(program)?;
-        let words: Option<Vec<_>> =
-            [program.to_str()].into_iter().chain(arguments.iter().copied().map(Some)).collect();
-        let words = words.filter(|words| !words.iter().any(|word| word.contains(char::is_control)));
-        let refusal = "its path and arguments must be plain text, with no control characters";
-        sys::autostart::register(
+        sys::autostart::register(self.home, self.name, self.record(program, arguments)?)
+    }
+
+    /// What [`register`](Self::register) writes.
+    pub fn record(self, program: &Path, arguments: &[&str]) -> io::Result<Record> {
+        Ok(sys::autostart::record(
             self.home,
             self.name,
-            &words.ok_or(io::Error::new(ErrorKind::InvalidInput, refusal))?,
-        )
+            &plain_words(&std::path::absolute(program)?, arguments)?,
+        ))
     }
 
     /// Removes the item, if it is there.
@@ -49,4 +58,13 @@ impl<'a> Autostart<'a> {
             enabled => enabled,
         }
     }
+}
+
+/// A command as text that fits on one line.
+pub(crate) fn plain_words<'a>(program: &'a Path, arguments: &[&'a str]) -> io::Result<Vec<&'a str>> {
+    let words: Option<Vec<_>> =
+        [program.to_str()].into_iter().chain(arguments.iter().copied().map(Some)).collect();
+    let refusal = "its path and arguments must be plain text, with no control characters";
+    let words = words.filter(|words| !words.iter().any(|word| word.contains(char::is_control)));
+    words.ok_or(io::Error::new(ErrorKind::InvalidInput, refusal))
 }

@@ -13,11 +13,13 @@ pub mod identity;
 pub mod interrupt;
 pub mod ipc;
 pub mod keyboard;
+pub mod login_service;
 pub mod network;
 pub mod notification;
 #[cfg(feature = "tray")]
 pub mod panel;
 pub mod process;
+pub mod program;
 pub mod raw;
 pub mod sandbox;
 pub mod screen;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::document::{self, Object, flag, merge, text};
 use crate::lock::Lock;
-use crate::{Result, Store, log, stamp};
+use crate::{Owner, Result, Store, log, stamp};
 
 const VERSION: u32 = 1;
 /// The longest detail in the log, in characters.
@@ -63,7 +63,14 @@ impl Store {
     /// Becomes the one tray, unless another is.
     pub fn try_become_tray(&self) -> Result<Option<TrayInstance>> {
         let _turn = self.lock_seats()?;
-        Ok(Lock::try_take(&self.0.ours.join("tray.lock"))?.map(|_lock| TrayInstance { _lock }))
+        let Some(_lock) = Lock::try_take(&self.0.ours.join("tray.lock"))? else { return Ok(None) };
+        document::publish(&self.0.ours.join("tray-owner.json"), &Owner::current())?;
+        Ok(Some(TrayInstance { _lock }))
+    }
+
+    /// The running tray.
+    pub fn tray_process(&self) -> Result<Option<Owner>> {
+        Ok(document::read_as(&self.0.ours.join("tray-owner.json"))?.filter(Owner::is_alive))
     }
 
     /// Whether a tray is running. Asking never keeps one from starting.

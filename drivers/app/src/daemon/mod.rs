@@ -35,6 +35,8 @@ pub struct DaemonOptions {
     pub no_tools: bool,
     /// Trust a host that has no policy record.
     pub allow_tools: bool,
+    /// Work from the home folder instead, and wait for a relay that cannot be reached at first.
+    pub at_login: bool,
 }
 
 /// A daemon that has not yet run.
@@ -97,15 +99,11 @@ impl Daemon {
             DaemonOptions { allow_tools: true, .. } => Grant::PolicyOrTrust,
             DaemonOptions { .. } => Grant::Policy,
         };
-        let retry = Retry::OnceConnected;
-        let terms = Terms {
-            pairing: pairing.clone(),
-            daemon: true,
-            retry,
-            directory: options.directory,
-            lenders,
-            grant,
+        let (retry, directory) = match options.at_login {
+            true => (Retry::Always, app.home.clone()),
+            false => (Retry::OnceConnected, options.directory),
         };
+        let terms = Terms { pairing: pairing.clone(), daemon: true, retry, directory, lenders, grant };
         let sender = self.sender.clone();
         let service = app.serve(seat, terms, move |report| _ = sender.send(Input::Report(report)))?;
         let mut due = Instant::now() + STATUS_INTERVAL;

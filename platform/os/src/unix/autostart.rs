@@ -3,14 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use crate::autostart::Record;
 use crate::identity;
 
 const IS_MAC: bool = cfg!(target_os = "macos");
 
-pub(crate) fn register(home: &Path, name: &str, words: &[&str]) -> io::Result<()> {
+pub(crate) fn record(home: &Path, name: &str, words: &[&str]) -> Record {
     let content = if IS_MAC { launch_agent(name, words) } else { desktop_entry(name, words) };
+    Record { place: file(home, name).to_string_lossy().into(), content }
+}
+
+pub(crate) fn register(home: &Path, name: &str, record: Record) -> io::Result<()> {
     fs::create_dir_all(folder(home))?;
-    crate::fs::write(&file(home, name), content.as_bytes())
+    crate::fs::write(&file(home, name), record.content.as_bytes())
 }
 
 pub(crate) fn unregister(home: &Path, name: &str) -> io::Result<()> {
@@ -23,12 +28,13 @@ pub(crate) fn is_enabled(home: &Path, name: &str) -> io::Result<bool> {
 }
 
 fn folder(home: &Path) -> PathBuf {
-    if IS_MAC {
-        return home.join("Library/LaunchAgents");
-    }
+    if IS_MAC { home.join("Library/LaunchAgents") } else { config_folder(home).join("autostart") }
+}
+
+pub(crate) fn config_folder(home: &Path) -> PathBuf {
     let is_own = |config: &PathBuf| config.is_absolute() && identity::home().as_deref() == Some(home);
     let moved = env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).filter(is_own);
-    moved.unwrap_or_else(|| home.join(".config")).join("autostart")
+    moved.unwrap_or_else(|| home.join(".config"))
 }
 
 fn file(home: &Path, name: &str) -> PathBuf {

@@ -15,6 +15,7 @@ pub(crate) mod notification;
 #[cfg(feature = "tray")]
 pub(crate) mod panel;
 pub(crate) mod process;
+pub(crate) mod program;
 pub(crate) mod raw;
 pub(crate) mod sandbox;
 pub(crate) mod screen;
@@ -27,4 +28,4 @@ mod x11_clipboard;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod kernel;
 
-pub(crate) use kernel::{cached, control, file_events, network, ports, process_table};
+pub(crate) use kernel::{cached, control, file_events, login_service, network, ports, process_table};

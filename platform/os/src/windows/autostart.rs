@@ -6,14 +6,20 @@ use std::path::Path;
 use hermes_relay_core::windows::command_line;
 use windows_registry::CURRENT_USER;
 
+use crate::autostart::Record;
+
 const RUN: &str = r"Software\Microsoft\Windows\CurrentVersion\Run";
 /// Task Manager switches an item off here, with an odd first byte.
 const APPROVED: &str = r"Software\Microsoft\Windows\CurrentVersion\Explorer\StartupApproved\Run";
 /// `ERROR_FILE_NOT_FOUND` as an `HRESULT`, which the standard library does not recognise.
 const NOT_FOUND: i32 = 0x8007_0002_u32.cast_signed();
 
-pub(crate) fn register(_: &Path, name: &str, words: &[&str]) -> io::Result<()> {
-    CURRENT_USER.create(RUN)?.set_string(name, command_line(words))?;
+pub(crate) fn record(_: &Path, name: &str, words: &[&str]) -> Record {
+    Record { place: format!(r"HKEY_CURRENT_USER\{RUN}\{name}"), content: command_line(words) }
+}
+
+pub(crate) fn register(_: &Path, name: &str, record: Record) -> io::Result<()> {
+    CURRENT_USER.create(RUN)?.set_string(name, record.content)?;
     _ = remove(APPROVED, name);
     Ok(())
 }

@@ -21,6 +21,7 @@ pub(crate) mod panel;
 pub(crate) mod ports;
 pub(crate) mod process;
 pub(crate) mod process_table;
+pub(crate) mod program;
 pub(crate) mod raw;
 pub(crate) mod screen;
 mod security;
@@ -28,4 +29,4 @@ pub(crate) mod signals;
 pub(crate) mod supervisor;
 pub(crate) mod terminal_window;
 
-pub(crate) use crate::portable::{file_events, no_cache as cached, no_sandbox as sandbox};
+pub(crate) use crate::portable::{file_events, login_service, no_cache as cached, no_sandbox as sandbox};

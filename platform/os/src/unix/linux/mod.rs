@@ -3,6 +3,7 @@
 pub(crate) mod cached;
 pub(crate) mod control;
 pub(crate) mod file_events;
+pub(crate) mod login_service;
 pub(crate) mod network;
 pub(super) mod orphans;
 pub(crate) mod ports;

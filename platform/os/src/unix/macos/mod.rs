@@ -6,4 +6,4 @@ pub(super) mod orphans;
 pub(crate) mod ports;
 pub(crate) mod process_table;
 
-pub(crate) use crate::portable::{file_events, no_cache as cached};
+pub(crate) use crate::portable::{file_events, login_service, no_cache as cached};

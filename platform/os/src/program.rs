@@ -1,0 +1,29 @@
+//! Installing a program's file.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::Command;
+
+use crate::sys;
+
+/// Creates a file that can be run, and has it on disk before returning.
+pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
+    let mut file = sys::program::create(path)?;
+    file.write_all(content)?;
+    file.sync_all()
+}
+
+/// Moves `new` over `installed`, which is on the same disk and may be running. A failure leaves the old one.
+pub fn replace(new: &Path, installed: &Path) -> io::Result<()> {
+    sys::program::replace(new, installed)
+}
+
+/// A command that has this project's Windows installer put the programs in `folder`, with no window.
+pub fn silent_installer(installer: &Path, folder: &Path) -> io::Result<Command> {
+    sys::program::silent_installer(installer, folder)
+}
+
+/// Adds `folder` to the `PATH` that Windows keeps for this user, or takes it out. Other systems keep none.
+pub fn set_on_path(folder: &Path, wanted: bool) -> io::Result<()> {
+    sys::program::set_on_path(folder, wanted)
+}
