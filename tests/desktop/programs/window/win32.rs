@@ -43,7 +43,7 @@ pub(crate) fn run(title: &str, bounds: [i16; 4]) {
         UpdateWindow(field);
         // The timer fires once the queue is empty, by when the window has been drawn.
         SetTimer(frame, 1, 200, None);
-        while GetMessageW(&mut message, null_mut(), 0, 0) > 0 {
+        while IsWindow(frame) != 0 && GetMessageW(&mut message, null_mut(), 0, 0) > 0 {
             let mut at =
                 POINT { x: i32::from(message.lParam as i16), y: i32::from((message.lParam >> 16) as i16) };
             let mut report = |button: &str| {
