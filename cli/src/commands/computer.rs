@@ -129,6 +129,8 @@ fn enable(context: &Context) -> Result {
 }
 
 fn status(context: &Context) -> Result {
+    // A list that cannot be read turns the tools off, whatever is shown below.
+    context.app.store().blocklist()?;
     let (state, driver) = (context.app.computer_use()?, context.app.driver());
     let ComputerUse { settings, live, daemon, pending } = &state;
     let privilege = daemon.as_ref().and_then(|daemon| daemon.privilege.as_deref());

@@ -143,6 +143,8 @@ fn picture_of_noise() -> String {
     };
     let mut encoder = png::Encoder::new(&mut bytes, side, side);
     encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::NoCompression);
+    encoder.set_filter(png::Filter::NoFilter);
     encoder
         .write_header()
         .unwrap()

@@ -62,6 +62,7 @@ fn a_block_list_that_cannot_be_read_turns_it_off() {
     fs::write(pc.state("desktop-control.json"), r#"{"blocklist": "payroll"}"#).unwrap();
 
     wait_until_offered(&pc, false);
+    assert!(String::from_utf8_lossy(&pc.attempt(&["computer-use"]).stderr).contains("blocklist"));
     wait_for("the reason", || {
         fs::read_to_string(pc.state("daemon.log")).ok().filter(|log| log.contains("blocklist"))
     });

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// How long anything may take. Only a failing test waits this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A child that ends with the test.
 pub(crate) struct Started(pub(crate) Child);
@@ -179,6 +179,8 @@ impl Pc {
             .env("HOME", self.home())
             .env("USERPROFILE", self.home())
             .env("HERMES_RELAY_WARM_GATEWAY", "0");
+        // An unoptimised build on a busy machine can take a minute to encode a screen.
+        command.env("HERMES_RELAY_TOOL_WAIT_MS", "170000");
         command.envs(self.variables.clone()).current_dir(self.home()).stdin(Stdio::null()).args(arguments);
         command
     }

@@ -84,7 +84,19 @@ impl Sitting {
                 7..10 => vec![Step::Call(session, Want::Type)],
                 10 => vec![Step::SlowCall(session, [Want::Type, Want::Grant(terms)][rng.usize(..2)])],
                 11 => vec![Step::Call(session, Want::Capture)],
-                12..15 => vec![Step::Call(session, Want::Snapshot(1)), Step::Finish(0)],
+                12 => vec![Step::Call(session, Want::Snapshot(1)), Step::Finish(0)],
+                13..15 => {
+                    let pause = Step::Wait(if rng.bool() { span } else { 1 });
+                    vec![
+                        ask,
+                        yes,
+                        Step::Call(session, Want::Snapshot(1)),
+                        Step::Finish(0),
+                        pause,
+                        element,
+                        element,
+                    ]
+                }
                 15..18 => vec![element],
                 18 => vec![Step::Finish(rng.usize(..3))],
                 19..21 => vec![Step::Wait(span)],
