@@ -25,6 +25,7 @@ pub(super) enum Task {
     Audit(Box<Entry>),
     Offer(Arc<Question>),
     Withdraw(QuestionId),
+    HeedCancelFile,
     CollectAnswers,
 }
 
@@ -92,9 +93,8 @@ impl Desk {
                 store.remove_grant_request(&id.as_str().parse()?)?
             }
             Task::Withdraw(_) => {}
+            Task::HeedCancelFile => self.app.heed_cancel_file()?,
             Task::CollectAnswers => {
-                // First, so that an answer that came with it finds its question closed.
-                self.app.heed_cancel_file()?;
                 for id in &self.offered {
                     let answer = match store.take_grant_response(&id.as_str().parse::<GrantId>()?) {
                         Ok(None) => continue,

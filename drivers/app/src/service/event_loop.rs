@@ -219,9 +219,13 @@ impl EventLoop {
                 self.service.handle_left(now, client, front);
             }
             Input::Changed(Changed::Policy | Changed::Sessions) => self.reload(),
-            // Any of the user's programs can write an answer there.
-            Input::Changed(Changed::Grants) if is_elevated() => {}
-            Input::Changed(Changed::Grants) => self.clerk.give(Task::CollectAnswers),
+            Input::Changed(Changed::Grants) => {
+                self.clerk.give(Task::HeedCancelFile);
+                // Any of the user's programs can write an answer there.
+                if !is_elevated() {
+                    self.clerk.give(Task::CollectAnswers);
+                }
+            }
             Input::Changed(Changed::Unwatched(error)) => (self.report)(Report::Trouble(error.into())),
             Input::Answer(id, answer) => _ = self.router().handle_answer(now, &id, answer),
             Input::Catalog(catalog) => self.router().set_catalog(now, catalog),
@@ -299,7 +303,7 @@ impl EventLoop {
             self.trouble(error);
             Preferences::default()
         });
-        if hermes_relay_os::elevation::is_elevated() {
+        if is_elevated() {
             let first = self.first_preferences.get_or_insert_with(|| preferences.clone());
             preferences = preferences.elevated(first);
         }
