@@ -94,6 +94,7 @@ fn the_request_and_the_audit_say_when_a_change_is_too_large_to_keep() {
 }
 
 #[test]
+#[cfg(unix)] // It needs control characters in a name.
 fn names_and_contents_cannot_act_on_the_terminal() {
     let host = Host::start();
     let pc = serving(&host);
