@@ -45,6 +45,7 @@ pub struct Daemon {
     inputs: Receiver<Input>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "all but one of a daemon's inputs are reports")]
 enum Input {
     Report(Report),
     Stop,

@@ -3,6 +3,7 @@
 //! `hermes-relay` must have been built beside these tests' own programs, as `cargo test --workspace` does.
 
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some tests are left out"))]
 
 mod download;
 #[cfg(target_os = "linux")]
