@@ -58,8 +58,11 @@ impl App {
     /// The command line's own file: this program, under whatever name it was given, unless this is the tray.
     pub(crate) fn own_cli(&self) -> Result<PathBuf> {
         let own = env::current_exe().map_err(trying("find this program"))?;
-        let own =
-            if own.is_symlink() { own.canonicalize().map_err(trying("find this program"))? } else { own };
+        let own = if own.is_symlink() {
+            hermes_relay_os::fs::real_path(&own).map_err(trying("find this program"))?
+        } else {
+            own
+        };
         let is_tray =
             own.file_name().is_some_and(|name| name.to_string_lossy().starts_with(Program::Tray.name()));
         if is_tray { self.locate(Program::Cli) } else { Ok(own) }

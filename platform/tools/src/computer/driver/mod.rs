@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use hermes_relay_core::computer::driver::{self, MINIMUM, Manifest, Version};
 use hermes_relay_core::tools::ToolError;
+use hermes_relay_os::fs::real_path;
 pub use program::{Check, output};
 use serde_json::{Value, json};
 pub(super) use session::Session;
@@ -68,15 +69,15 @@ impl Installation {
 
     /// The driver's file, with links followed, if it is among the installer's releases.
     pub fn path(&self) -> Result<PathBuf, Unready> {
-        let path = self.entry.canonicalize().map_err(|_| Unready::Absent)?;
-        let is_released = self.releases.canonicalize().is_ok_and(|releases| path.starts_with(releases));
+        let path = real_path(&self.entry).map_err(|_| Unready::Absent)?;
+        let is_released = real_path(&self.releases).is_ok_and(|releases| path.starts_with(releases));
         let stray = || format!("{} leads outside {}", self.entry.display(), self.releases.display());
         is_released.then_some(path).ok_or_else(|| Unready::Incompatible(None, stray()))
     }
 
     /// The copy that the `PATH` leads to, which is only ever reported.
     pub fn on_path(&self) -> Option<PathBuf> {
-        which::which_global("cua-driver").ok()?.canonicalize().ok()
+        real_path(&which::which_global("cua-driver").ok()?).ok()
     }
 
     /// Checks the driver. The only error is that of `check`, which can cut this short.
@@ -138,7 +139,7 @@ fn probe(path: PathBuf, check: Check<'_>) -> Readiness {
         .filter(|version| *version >= MINIMUM)
         .ok_or_else(|| unfit(format!("{MINIMUM} or newer is needed")))?;
     let manifest = Manifest::read(&ask(&["manifest", "--pretty"])?, version).map_err(unfit)?;
-    if !Path::new(&manifest.path).canonicalize().is_ok_and(|claimed| claimed == path) {
+    if !real_path(Path::new(&manifest.path)).is_ok_and(|claimed| claimed == path) {
         return Err(unfit("its manifest names another file".into()));
     }
     let has_cursor = driver::check_tools(&ask(&["list-tools"])?).map_err(unfit)?;
