@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Attempt, Result};
-use crate::{Store, document, log};
+use crate::{Store, document, log, stamp};
 
 /// One line of the audit log.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,8 +47,12 @@ impl Store {
     /// Removes both logs and every screenshot.
     pub fn clear_audit(&self) -> Result<()> {
         let _lock = self.lock_logs()?;
-        document::remove(&log::older(&self.0.audit))?;
-        document::remove(&self.0.audit)?;
+        for log in [log::older(&self.0.audit), self.0.audit.clone()] {
+            // On Windows, a file that a follower has open can keep its name after it is removed.
+            let aside = log.with_added_extension(stamp::random_hex());
+            std::fs::rename(&log, &aside).if_present("remove", &log)?;
+            document::remove(&aside)?;
+        }
         self.clear_evidence()
     }
 

@@ -131,5 +131,7 @@ fn nothing_in_a_long_or_disguised_command_is_hidden() {
     card.see(r"safe\u{202e}\u{d}rm\u{200b}").see("the-very-end").see("There is more").picture("card-long");
     card.until("the buttons", |card| card.control("Reject").is_some());
     assert!(card.control("Always allow").is_none());
-    card.key(Key::End).lose("There is more").until("the rest", |card| card.control("Always allow").is_some());
+    card.key(Key::End).lose("There is more");
+    // No rule is offered for several lines of cmd.
+    assert_eq!(card.key(Key::End).control("Always allow").is_some(), cfg!(unix));
 }

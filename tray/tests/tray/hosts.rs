@@ -168,7 +168,7 @@ fn rules_and_folders_are_added_and_removed() {
         .press("Remove allow command \"bash\"")
         .lose("command \"bash\"");
     let rules: Vec<_> = book().rules.into_iter().map(|rule| rule.scope).collect();
-    assert_eq!(rules, [hermes_relay_core::policy::Scope::Read(pc.home.join("site/秘密の鍵"))]);
+    assert_eq!(rules, [hermes_relay_core::policy::Scope::Read(pc.home.join("site").join("秘密の鍵"))]);
 
     screen.press("Back").press("Folders").see("not confined").picture("folders-empty");
     screen.fill("Path", "site").press("Add folder").see("Give the whole path");

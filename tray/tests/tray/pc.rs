@@ -31,7 +31,7 @@ impl Pc {
     /// With both programs installed, and nothing paired.
     pub(crate) fn new() -> Self {
         let scratch = tempfile::tempdir().unwrap();
-        let home = scratch.path().canonicalize().unwrap();
+        let home = App::at(scratch.path().into()).real_path(scratch.path()).unwrap();
         fs::create_dir_all(home.join(".hermes/bin")).unwrap();
         fs::create_dir(home.join("site")).unwrap();
         for name in
