@@ -40,10 +40,11 @@ impl Connection {
                 DaemonState::Connected => {
                     Self::Connected { tools: status.advertised_tools.unwrap_or_default(), by_daemon: true }
                 }
-                DaemonState::Reconnecting => {
+                // Our own daemon's file lags behind its service, which has only just ended or is yet to be joined.
+                DaemonState::Reconnecting if status.owner.process_started.is_none() => {
                     Self::Reconnecting { why: status.last_error.clone().unwrap_or_default(), attempt }
                 }
-                DaemonState::Starting | DaemonState::Stopped => Self::Connecting,
+                DaemonState::Starting | DaemonState::Reconnecting | DaemonState::Stopped => Self::Connecting,
             },
             _ if situation.stored.selected.as_ref() != Some(url) => Self::Stopped,
             (.., DaemonView::Failed(why)) => Self::Failed(why.clone()),
