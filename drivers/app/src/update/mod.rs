@@ -106,8 +106,9 @@ impl App {
     /// The way to this build's releases, or to a `copy` of their repository. The key is this build's in any case.
     pub fn updater<'a>(&'a self, copy: Option<&'a str>) -> Result<Updater<'a>> {
         let key = option_env!("HERMES_RELAY_RELEASE_KEY").and_then(|key| PublicKey::from_base64(key).ok());
-        let (repository, key) =
-            option_env!("HERMES_RELAY_RELEASE_REPO").zip(key).ok_or(UpdateError::NoSource)?;
+        let (Some(repository), Some(key)) = (option_env!("HERMES_RELAY_RELEASE_REPO"), key) else {
+            return Err(UpdateError::NoSource.into());
+        };
         Ok(Updater { app: self, repository: copy.unwrap_or(repository), key })
     }
 }
