@@ -83,7 +83,6 @@ fn a_changed_key_gets_no_credential_until_it_is_repinned() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn reach_trades_its_bootstrap_token_and_carries_a_large_reply() {
     let (host, _link, broker, pc, reach) = behind_a_broker();
     pc.run(&["pair", &invite(&host, &[reach])]).success().says("experimental");
@@ -103,7 +102,6 @@ fn reach_trades_its_bootstrap_token_and_carries_a_large_reply() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn a_rotated_route_credential_is_stored() {
     let (host, _link, broker, pc, reach) = behind_a_broker();
     pc.run(&["pair", &invite(&host, &[reach])]).success();
@@ -119,7 +117,6 @@ fn a_rotated_route_credential_is_stored() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn reach_is_last_whatever_its_priority_and_is_dropped_without_a_lasting_credential() {
     let (host, _link, _broker, pc, reach) = behind_a_broker();
 
@@ -129,7 +126,6 @@ fn reach_is_last_whatever_its_priority_and_is_dropped_without_a_lasting_credenti
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn a_wrong_key_behind_the_broker_gets_no_code_and_leads_to_no_plain_route() {
     let (host, mut link, _broker, pc, reach) = behind_a_broker();
     let lan = Cable::to(host.relay().address(), Wiring::Silent);
@@ -171,7 +167,6 @@ fn over_reach_a_chat_a_shell_and_the_tools_share_one_socket_and_outlive_its_owne
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn over_reach_a_gateway_that_was_started_without_tools_is_not_kept_warm() {
     let (host, _link, _broker, pc) = paired_over_reach();
     pc.run(&["daemon", "start"]).success();

@@ -11,7 +11,6 @@ fn secure_host(pc: &Pc) -> (Host, Certs) {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn a_private_authority_is_trusted_only_when_named_and_its_key_is_pinned() {
     let mut pc = Pc::new();
     let (host, certs) = secure_host(&pc);
@@ -27,7 +26,6 @@ fn a_private_authority_is_trusted_only_when_named_and_its_key_is_pinned() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")]
 fn another_key_gets_no_credential_until_the_user_pairs_again() {
     let mut pc = Pc::new();
     let (host, certs) = secure_host(&pc);

@@ -112,7 +112,6 @@ fn a_follower_gets_each_entry_once_through_creation_rotation_and_clearing() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine cannot replace a file that is open")]
 fn a_follower_that_falls_two_rotations_behind_misses_nothing() {
     let home = Home::new();
     append(&home, [1, 2], 0);

@@ -87,7 +87,6 @@ fn a_tree_survives_zip_and_unzip() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine takes longer over this many files than a call may")]
 fn an_archive_lists_its_entries_in_order_and_never_itself() {
     let mut bench = Bench::new();
     let mut names: Vec<_> = (0..300).map(|index| format!("tree/{index:03}")).collect();
@@ -238,7 +237,6 @@ fn an_encrypted_entry_or_an_unknown_method_extracts_nothing() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "Wine takes longer over this many files than a call may")]
 fn directories_that_names_only_imply_count_towards_the_limit() {
     let mut bench = Bench::new();
     let names: Vec<_> = (0..1000).map(|index| format!("{index}/{}a", "0123456789/".repeat(300))).collect();

@@ -57,7 +57,6 @@ fn build_folders_binaries_links_and_pipes_are_passed_over() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it takes over a minute under Wine")]
 fn the_first_matches_by_name_are_returned_and_truncated_means_that_there_are_more() {
     let mut bench = Bench::new();
     let names: Vec<_> = (0..500).map(|index| format!("{}/{index:03}", index / 70)).collect();
@@ -85,7 +84,6 @@ fn long_lines_and_long_lists_are_cut_to_fit_the_reply() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it takes over a minute under Wine")]
 fn a_search_that_runs_out_of_time_returns_what_it_has() {
     let mut bench = Bench::new();
     bench.put("a", "needle");

@@ -11,21 +11,11 @@ macro_rules! cases {
     )+};
     (@on $case:ident, $module:ident, $runtime:ident, [$($scheme:ident),+]) => {
         mod $module {$(
-            cases!(@over $scheme, $case, $runtime);
+            #[test]
+            fn $scheme() {
+                super::super::$case(&crate::world::World::$scheme(crate::drivers::Runtime::$runtime));
+            }
         )+}
-    };
-    (@over ws, $($rest:tt)+) => {
-        cases!(@test ws, $($rest)+);
-    };
-    (@over wss, $($rest:tt)+) => {
-        cases!(@test #[cfg_attr(windows, ignore = "Wine 8 rejects extra root certificates")] wss, $($rest)+);
-    };
-    (@test $(#[$attribute:meta])? $scheme:ident, $case:ident, $runtime:ident) => {
-        #[test]
-        $(#[$attribute])?
-        fn $scheme() {
-            super::super::$case(&crate::world::World::$scheme(crate::drivers::Runtime::$runtime));
-        }
     };
 }
 

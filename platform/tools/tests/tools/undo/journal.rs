@@ -42,7 +42,6 @@ fn no_file_is_changed_without_its_record() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "it takes over a minute under Wine")]
 fn a_journal_cut_at_any_byte_reads_as_the_changes_before_the_cut() {
     let mut bench = Bench::new();
     // What is kept looks like a record, and must not be taken for one.
