@@ -103,6 +103,7 @@
         try { [IO.File]::Move($Verified, $program) }
         catch { if (Test-Path -LiteralPath $old) { [IO.File]::Move($old, $program) }; throw }
         Remove-OldProgram
+        if ($env:OS -ne 'Windows_NT') { return }
         & $program setup installed
         if ($LASTEXITCODE) { throw "$program is installed, but could not be added to the PATH." }
     }
@@ -137,7 +138,8 @@
         }
         if (Test-Path -LiteralPath $program) {
             # The TypeScript client has the same name, and would send these words to the agent.
-            if (@(& $program setup --help) -match 'removing') {
+            [string[]] $help = try { & $program setup --help } catch { Write-Warning "$program does not run." }
+            if (@($help) -match 'removing') {
                 & $program setup removing
                 if ($LASTEXITCODE) { throw 'Nothing was removed.' }
             }

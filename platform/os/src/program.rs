@@ -1,10 +1,16 @@
-//! Installing a program's file.
+//! A program's own file, and installing one.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::sys;
+
+/// A path at which this process can start another of its program. On Linux that stays this very version
+/// when an update replaces the file.
+pub fn running() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
 
 /// Creates a file that can be run, and has it on disk before returning.
 pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {

@@ -17,6 +17,7 @@ mod routes;
 mod rules;
 mod settings;
 mod undo;
+mod updates;
 
 pub(crate) use activity::Activity;
 use egui::Ui;

@@ -9,6 +9,7 @@ use super::about::About;
 use super::computer::Computer;
 use super::diagnostics::Diagnostics;
 use super::log::Log;
+use super::updates::Updates;
 use super::{activity, failure};
 use crate::connection::is_elevated;
 use crate::look::icon::Icon;
@@ -198,6 +199,9 @@ fn tools(ui: &mut Ui, model: &mut Model) {
         }
     }
     support(ui, model);
+    if row(Icon::RETRY, "Check for updates").link(ui) {
+        model.go(Updates::new(model));
+    }
     if row(Icon::INFO, "Help & About").link(ui) {
         model.go(About::new(model));
     }

@@ -111,3 +111,11 @@ fn computer_use_is_enabled_granted_from_the_card_shown_and_cancelled() {
     screen.press("Cancel active desktop grant").lose("An agent controls");
     assert!(pc.app.computer_use().unwrap().live.grants.is_empty());
 }
+
+#[test]
+fn a_build_with_no_release_key_says_how_to_upgrade() {
+    let pc = Pc::paired(Preset::AskEveryTime);
+    let mut screen = Screen::open(&pc);
+    screen.press("Settings").press("Check for updates").see("Cannot check for updates").picture("updates");
+    screen.see("cargo install --locked --path tray");
+}

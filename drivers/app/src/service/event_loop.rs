@@ -1,6 +1,5 @@
 //! Carries messages between the relay's socket, the workers, the fronts and the disk. It decides nothing.
 
-use std::env;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -77,7 +76,7 @@ impl EventLoop {
         inputs: Sender<Input>,
         report: Box<dyn Fn(Report) + Send>,
     ) -> Result<Self> {
-        let program = env::current_exe().map_err(trying("find this program"))?;
+        let program = hermes_relay_os::program::running().map_err(trying("find this program"))?;
         let keeper = vec![program.into(), KEEPER_ARGUMENT.into()];
         let toolbox = Toolbox::standard(&Setup { jobs: app.store.jobs_path().into(), keeper });
         let computer = Computer::new(app.installation());
@@ -239,7 +238,7 @@ impl EventLoop {
         self.service.handle_event(now(), self.driver.client(), &event);
         match event {
             Event::Connection(ConnectionEvent::Connected(session)) => {
-                let (server_version, route) = (session.server_version.clone(), session.route.clone());
+                let (server_version, route) = (session.server_version.clone(), session.route.clone().into());
                 (self.report)(Report::Connected { server_version, route });
                 if let Some(error) = self.driver.take_trouble() {
                     self.trouble(error);

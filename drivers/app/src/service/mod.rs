@@ -49,7 +49,7 @@ pub(crate) enum Grant {
 pub(crate) enum Report {
     Connected {
         server_version: Option<String>,
-        route: Route,
+        route: Box<Route>,
     },
     Advertised {
         tools: Vec<&'static str>,

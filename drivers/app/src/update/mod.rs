@@ -22,6 +22,8 @@ use tempfile::TempDir;
 use crate::error::trying;
 use crate::{App, Program, Result};
 
+const REPOSITORY: Option<&str> = option_env!("HERMES_RELAY_RELEASE_REPO");
+const KEY: Option<&str> = option_env!("HERMES_RELAY_RELEASE_KEY");
 const PAGE: usize = 100;
 const MOST_PAGES: usize = 50;
 const LIST_LIMIT: u64 = 32 << 20;
@@ -105,10 +107,8 @@ pub fn current_version() -> Version {
 impl App {
     /// The way to this build's releases, or to a `copy` of their repository. The key is this build's in any case.
     pub fn updater<'a>(&'a self, copy: Option<&'a str>) -> Result<Updater<'a>> {
-        let key = option_env!("HERMES_RELAY_RELEASE_KEY").and_then(|key| PublicKey::from_base64(key).ok());
-        let (Some(repository), Some(key)) = (option_env!("HERMES_RELAY_RELEASE_REPO"), key) else {
-            return Err(UpdateError::NoSource.into());
-        };
+        let key = KEY.and_then(|key| PublicKey::from_base64(key).ok());
+        let (repository, key) = REPOSITORY.zip(key).ok_or(UpdateError::NoSource)?;
         Ok(Updater { app: self, repository: copy.unwrap_or(repository), key })
     }
 }
