@@ -90,7 +90,10 @@ Section Uninstall
     Delete "$INSTDIR\hermes-relay.exe"
     Delete "$INSTDIR\hermes-relay-tray.exe"
     Delete "$INSTDIR\*.hermes-relay.old"
-    ${If} ${FileExists} "$INSTDIR\hermes-relay*.exe"
+    ; `update` runs the installer from here, and cannot wait to delete it.
+    Delete "$INSTDIR\hermes-relay-windows-x64-setup.exe"
+    ${If} ${FileExists} "$INSTDIR\hermes-relay.exe"
+    ${OrIf} ${FileExists} "$INSTDIR\hermes-relay-tray.exe"
         !insertmacro Fail "Hermes Relay is still running. Close it, and uninstall again."
     ${EndIf}
     Delete "${SHORTCUT}"
