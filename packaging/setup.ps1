@@ -133,7 +133,8 @@
         [string] $uninstaller = Join-Path $folder 'uninstall-hermes-relay.exe'
         if (Test-Path -LiteralPath $uninstaller) {
             # With _?= it runs in place, so that it can be waited for, and leaves itself behind.
-            Start-Process $uninstaller "/S _?=$folder" -Wait
+            [Diagnostics.Process] $removal = Start-Process $uninstaller "/S _?=$folder" -Wait -PassThru
+            if ($removal.ExitCode) { throw "$uninstaller failed (status $($removal.ExitCode)). Close Hermes Relay, and try again." }
             Remove-Item -LiteralPath $uninstaller
         }
         if (Test-Path -LiteralPath $program) {
