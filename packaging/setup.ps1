@@ -155,8 +155,12 @@
             foreach ($file in (Join-Path $state 'remote-sessions.json'), (Join-Path $own 'refresh-tokens.json')) {
                 # The client writes through a link, so the credentials may be at its far end.
                 if ([IO.File]::Exists($file)) { [IO.File]::WriteAllText($file, ''); [IO.File]::Delete($file) }
+                # A write that was cut short leaves a copy: ours ends in .tmp, and the TypeScript client's goes on after that.
+                [string] $name = Split-Path $file -Leaf
+                Get-ChildItem -LiteralPath (Split-Path $file) -ErrorAction Ignore |
+                    Where-Object { $_.Name -like "$name.*.tmp" -or $_.Name -like "$name.tmp-*" } | Remove-Item
             }
-            Get-ChildItem -LiteralPath (Join-Path $own 'seats') -Filter '*.json' -ErrorAction Ignore | Remove-Item
+            Get-ChildItem -LiteralPath (Join-Path $own 'seats') -Filter '*.json*' -ErrorAction Ignore | Remove-Item
             Write-Output 'Removed every pairing. That also signs out the other Hermes-Relay tools that shared them.'
             Write-Output 'Each relay lists this device until its session expires or is revoked there.'
         } else {

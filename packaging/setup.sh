@@ -146,7 +146,7 @@ uninstall() {
     1 | true | yes)
         purge_file "$state/remote-sessions.json"
         purge_file "$state/relay-client/refresh-tokens.json"
-        rm -f "$state"/relay-client/seats/*.json
+        rm -f "$state"/relay-client/seats/*.json*
         say 'Removed every pairing. That also signs out the other Hermes-Relay tools that shared them.' \
             'Each relay lists this device until its session expires or is revoked there.'
         ;;
@@ -164,7 +164,8 @@ uninstall() {
 # The client writes through a link, so the credentials are at its far end.
 purge_file() {
     [ ! -L "$1" ] || [ ! -f "$1" ] || : >"$1"
-    rm -f "$1"
+    # A write that was cut short leaves a copy: ours ends in .tmp, and the TypeScript client's goes on after that.
+    rm -f "$1" "$1".*.tmp "$1".tmp-*
 }
 
 alias_state() {

@@ -115,6 +115,10 @@ fn purging_leaves_no_credential() {
         let refresh =
             pc.read_json(pc.state("relay-client/refresh-tokens.json"))["hosts"][host.url()]["token"].take();
         let secrets = [pc.token(&host), refresh.as_str().unwrap().into()];
+        // As a process leaves them that is killed while it writes.
+        pc.write(pc.state("remote-sessions.json.0123456789ab.tmp"), secrets[0].as_str());
+        pc.write(pc.state("remote-sessions.json.tmp-41-1700000000000"), secrets[0].as_str());
+        pc.write(pc.state("relay-client/refresh-tokens.json.0123456789ab.tmp"), secrets[1].as_str());
         let is_stored = |secret: &String| pc.bash(&format!("grep -rqF -e '{secret}' ~")).status.success();
         assert!(secrets.iter().all(is_stored));
 
