@@ -88,6 +88,8 @@
             minisign -Vqm $sums -P $public_key
             if ($LASTEXITCODE) { throw 'The signature is wrong. Nothing was changed.' }
             Write-Output 'The signature is good'
+        } else {
+            Write-Output "The signature was not checked: that needs minisign, and this script's own repository"
         }
         [string] $actual = (Get-FileHash -LiteralPath (Join-Path $Work $Asset) -Algorithm SHA256).Hash
         if (-not (@(Get-Content -LiteralPath $sums) -match "^$actual +\*?$([regex]::Escape($Asset))\s*$")) {

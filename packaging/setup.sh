@@ -108,6 +108,8 @@ verify() {
     if [ -n "$public_key" ] && [ "$repository" = "$default_repository" ] && command -v minisign >/dev/null; then
         minisign -Vqm "$work/SHA256SUMS.txt" -P "$public_key" || fail 'the signature is wrong' 'Nothing was changed.'
         say 'The signature is good'
+    else
+        say "The signature was not checked: that needs minisign, and this script's own repository"
     fi
     case $(uname -s) in
     Darwin) actual=$(shasum -a 256 <"$work/$asset") ;;
