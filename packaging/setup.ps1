@@ -132,6 +132,7 @@
                 default { throw "Unknown option: $flag. The options are --purge and --service." }
             }
         }
+        [bool] $wasThere = Test-Path -LiteralPath $program
         [string] $uninstaller = Join-Path $folder 'uninstall-hermes-relay.exe'
         if (Test-Path -LiteralPath $uninstaller) {
             # With _?= it runs in place, so that it can be waited for, and leaves itself behind.
@@ -150,7 +151,7 @@
         }
         Remove-OldProgram
         if ((Get-AliasState) -eq 'enabled') { Edit-Alias 'disable' }
-        Write-Output "Removed $program"
+        Write-Output $(if ($wasThere) { "Removed $program" } else { "There is no $program" })
 
         if ($purge) {
             [string] $own = Join-Path $state 'relay-client'
