@@ -141,8 +141,8 @@
             Remove-Item -LiteralPath $uninstaller
         }
         if (Test-Path -LiteralPath $program) {
-            # The TypeScript client has the same name, and would send these words to the agent.
-            [string[]] $help = try { & $program setup --help } catch { Write-Warning "$program does not run." }
+            # The TypeScript client has the same name, and would send any words but `help` to the agent.
+            [string[]] $help = try { & $program help setup } catch { Write-Warning "$program does not run." }
             if (@($help) -match 'removing') {
                 & $program setup removing
                 if ($LASTEXITCODE) { throw 'Nothing was removed.' }

@@ -131,8 +131,8 @@ uninstall() {
         esac
     done
 
-    # The TypeScript client has the same name, and would send these words to the agent.
-    if "$program" setup --help </dev/null 2>/dev/null | grep -q removing; then
+    # The TypeScript client has the same name, and would send any words but `help` to the agent.
+    if "$program" help setup </dev/null 2>/dev/null | grep -q removing; then
         "$program" setup removing </dev/null || fail 'nothing was removed'
     fi
     [ "$(alias_state)" != enabled ] || change_alias disable

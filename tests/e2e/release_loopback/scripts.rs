@@ -132,7 +132,7 @@ fn purging_leaves_no_credential() {
 #[ignore = "needs minisign, curl and musl-tools"]
 fn the_other_client_is_never_sent_the_uninstallers_words() {
     let customer = Customer::new();
-    let other = customer.pc.install("other", r#"[[ $* == *--help ]] || touch "$HOME/prompted""#);
+    let other = customer.pc.install("other", r#"[[ $1 == help ]] || touch "$HOME/prompted""#);
     fs::create_dir_all(customer.bin("")).unwrap();
     fs::rename(other, customer.bin("hermes-relay")).unwrap();
 
