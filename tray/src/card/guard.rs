@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use egui::{Event, Ui};
+use egui::{Event, Key, Ui};
 
 /// For how long the keyboard and the pointer's buttons must have been left alone, in seconds.
 const QUIET: f64 = 0.7;
@@ -15,7 +15,8 @@ pub(super) enum Guard {
     Unseen,
     Disturbed,
     QuietSince(f64),
-    Open,
+    /// With the time of the last key.
+    Open(f64),
 }
 
 impl Guard {
@@ -34,12 +35,19 @@ impl Guard {
             let is_pressing = input.pointer.any_down() || input.events.iter().any(is_press);
             (input.time, is_pressing, input.events.iter().any(is_elsewhere))
         });
+        let (is_typing, is_choosing) = ui.input(|input| {
+            let is_typing =
+                input.events.iter().any(|event| matches!(event, Event::Key { pressed: true, .. }));
+            (is_typing, input.key_pressed(Key::Enter) || input.key_pressed(Key::Space))
+        });
         *self = match *self {
             Self::Unseen => Self::Disturbed,
-            Self::Open if !is_elsewhere => Self::Open,
+            // Tab, Tab, Enter in one go is how a shell completes a line.
+            Self::Open(last) if is_choosing && now - last < QUIET => Self::QuietSince(now),
+            Self::Open(last) if !is_elsewhere => Self::Open(if is_typing { now } else { last }),
             Self::QuietSince(since) if !is_pressing && !is_elsewhere => {
                 if now - since >= QUIET {
-                    Self::Open
+                    Self::Open(since)
                 } else {
                     Self::QuietSince(since)
                 }
@@ -47,7 +55,7 @@ impl Guard {
             _ => Self::QuietSince(now),
         };
         let wait = match *self {
-            Self::Open => return true,
+            Self::Open(_) => return true,
             Self::QuietSince(since) => since + QUIET - now,
             Self::Unseen | Self::Disturbed => 0.0,
         };

@@ -193,17 +193,17 @@ impl Shown {
     /// Reject comes first for the keyboard, and no button starts with the focus.
     fn buttons(&self, ui: &mut Ui, enabled: bool) -> Option<Answer> {
         let ui = &mut ui.new_child(UiBuilder::new().max_rect(ui.max_rect().shrink2(vec2(MARGIN, PADDING))));
-        let button = |label| Button::new(label).enabled(enabled);
+        let reject = Button::new("Reject").enabled(enabled).dangerous();
+        // Nobody approves what they have not had in view.
+        let allowing = |label| Button::new(label).enabled(enabled && !self.has_more);
         // What offers no rule may be a grant, which lasts.
         let approve = if self.pending.question.offer.is_empty() { "Approve" } else { "Approve once" };
-        let [reject, once] = button_row(ui, [button("Reject").dangerous(), button(approve).primary()]);
+        let [reject, once] = button_row(ui, [reject, allowing(approve).primary()]);
         let [a_while, always] = if self.pending.question.offer.is_empty() {
             [false; 2]
         } else {
             ui.add_space(GAP);
-            // Their rules are the last thing in the request, and must be in view.
-            let button = |label| Button::new(label).enabled(enabled && !self.has_more);
-            button_row(ui, [button("Allow for 15 minutes"), button("Always allow")])
+            button_row(ui, [allowing("Allow for 15 minutes"), allowing("Always allow")])
         };
         let answers = [
             (reject, Answer::Reject(None)),

@@ -114,7 +114,12 @@ fn keys_and_clicks_meant_for_another_window_answer_nothing() {
 
     card.until("the buttons", |card| card.control("Approve once").is_some()).key(Key::Tab);
     assert!(card.control("Reject").unwrap().is_focused());
-    card.key(Key::Tab).key(Key::Enter).until("the card to go", |card| !is_up(card));
+    card.key(Key::Tab).key(Key::Enter);
+    assert!(card.control("Approve once").is_none());
+
+    card.until("the buttons", |card| card.control("Approve once").is_some()).key(Key::Tab).key(Key::Tab);
+    (0..60).for_each(|_| card.step());
+    card.key(Key::Enter).until("the card to go", |card| !is_up(card));
     assert_eq!(call.join().unwrap()["ok"], true);
 }
 
@@ -130,8 +135,8 @@ fn nothing_in_a_long_or_disguised_command_is_hidden() {
     let mut card = panel.pane(Pane::Card);
     card.see(r"safe\u{202e}\u{d}rm\u{200b}").see("the-very-end").see("There is more").picture("card-long");
     card.until("the buttons", |card| card.control("Reject").is_some());
-    assert!(card.control("Always allow").is_none());
-    card.key(Key::End).lose("There is more");
+    assert!(card.control("Approve once").is_none() && card.control("Always allow").is_none());
+    card.key(Key::End).lose("There is more").until("the rest", |card| card.control("Approve once").is_some());
     // No rule is offered for several lines of cmd.
-    assert_eq!(card.key(Key::End).control("Always allow").is_some(), cfg!(unix));
+    assert_eq!(card.control("Always allow").is_some(), cfg!(unix));
 }
