@@ -56,6 +56,7 @@ install_release() {
     *:"$folder":*) ;;
     *) say "It is not on your PATH. Add this to your shell's profile:" "  export PATH=\"$folder:\$PATH\"" ;;
     esac
+    [ ! -e "$program-tray" ] || say 'To bring the tray to this version: hermes-relay ui install'
     [ "$(uname -s)" != Darwin ] || say "If macOS refuses to run it: xattr -dr com.apple.quarantine \"$program\""
     say 'Try it: hermes-relay demo'
 }

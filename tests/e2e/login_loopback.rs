@@ -12,7 +12,9 @@ const ENTRY: &str = ".config/autostart/hermes-relay.desktop";
 #[test]
 fn install_writes_what_print_shows_and_uninstall_removes_it() {
     let host = Host::start();
-    let pc = Pc::paired(&host, "standard");
+    let mut pc = Pc::paired(&host, "standard");
+    let policy = pc.home.join("policy.json");
+    pc.set("HERMES_RELAY_HOST_ACCESS_POLICY_PATH", &policy);
     pc.install("systemctl", r#"echo "$*" >> ~/systemctl.log"#);
     let shown = pc.run(&["daemon", "install", "--print", "--json", "--no-tools"]).success().json();
     assert!(!pc.exists(pc.home.join(".config")));
@@ -23,6 +25,7 @@ fn install_writes_what_print_shows_and_uninstall_removes_it() {
         [UNIT, ENTRY].map(|name| json!({"path": pc.home.join(name), "content": pc.read(pc.home.join(name))}));
     assert_eq!(shown, json!(written));
     assert!(pc.read(pc.home.join(UNIT)).contains(r#""--at-login" "--no-tools""#));
+    assert!(pc.read(pc.home.join(UNIT)).contains(&format!("_POLICY_PATH={}", policy.display())));
     assert!(pc.read(pc.home.join("systemctl.log")).contains("--user enable hermes-relay.service"));
     assert_eq!(pc.run(&["daemon", "uninstall", "--json"]).success().json()["removed"], true);
     assert!(!pc.exists(pc.home.join(UNIT)) && !pc.exists(pc.home.join(ENTRY)));

@@ -116,7 +116,11 @@ fn screenshots(context: &Context, keep: Option<&str>, days: Option<u64>) -> Resu
     };
     let (usage, enabled, days) =
         (store.evidence_usage()?, settings.keep_screenshots, settings.retention.days());
-    let policy = if enabled { format!("kept for {days} days") } else { "not kept".into() };
+    let policy = if enabled {
+        format!("kept for {days} day{}", if days == 1 { "" } else { "s" })
+    } else {
+        "not kept".into()
+    };
     context.done(
         &json!({ "enabled": enabled, "days": days, "count": usage.count, "bytes": usage.bytes }),
         &format!("Screenshots are {policy}. Stored now: {} ({} bytes)", usage.count, usage.bytes),

@@ -14,6 +14,19 @@ use crate::{App, Error, Result};
 /// Given this, the daemon works from the home folder, and waits for a relay that it cannot reach at first.
 pub const AT_LOGIN_ARGUMENT: &str = "--at-login";
 
+/// Without these, the daemon would find other programs, trust other roots or obey another policy than the user sees.
+const KEPT_VARIABLES: &[&str] = &[
+    "PATH",
+    "NODE_EXTRA_CA_CERTS",
+    "HERMES_RELAY_ACTIVITY_EVIDENCE_DIR",
+    "HERMES_RELAY_ADB_PATH",
+    "HERMES_RELAY_DESKTOP_SETTINGS_PATH",
+    "HERMES_RELAY_GRANT_BRIDGE_DIR",
+    "HERMES_RELAY_GRANT_CANCEL_PATH",
+    "HERMES_RELAY_HOST_ACCESS_POLICY_PATH",
+    "HERMES_RELAY_INSTALL_DIR",
+];
+
 /// What the daemon that starts at login serves.
 pub struct AtLogin<'a> {
     /// The host, or else the one that is selected by then.
@@ -86,11 +99,13 @@ impl App {
         let mut flags = vec![AT_LOGIN_ARGUMENT];
         flags.extend(options.host.into_iter().flat_map(|url| ["--remote", url.as_str()]));
         flags.extend(options.flags.iter().filter(|flag| **flag != AT_LOGIN_ARGUMENT));
+        let assignment = |name: &&str| Some(format!("{name}={}", env::var_os(name)?.display()));
+        let variables: Vec<_> = KEPT_VARIABLES.iter().filter_map(assignment).collect();
         then(Launch {
             program: &self.own_cli()?,
             foreground: &[&["daemon", "--log-to-file"], &flags[..]].concat(),
             background: &[&["daemon", "start"], &flags[..]].concat(),
-            path: &env::var_os("PATH").unwrap_or_default().to_string_lossy(),
+            variables: &variables.iter().map(String::as_str).collect::<Vec<_>>(),
         })
     }
 }

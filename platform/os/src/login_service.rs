@@ -26,8 +26,8 @@ pub struct Launch<'a> {
     pub foreground: &'a [&'a str],
     /// Arguments that have it start itself in the background, for Windows, which would show its console.
     pub background: &'a [&'a str],
-    /// The `PATH` for it, where a service does not get the user's.
-    pub path: &'a str,
+    /// `NAME=value` for it, where a service does not get the user's variables.
+    pub variables: &'a [&'a str],
 }
 
 impl LoginService<'_> {

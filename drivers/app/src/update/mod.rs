@@ -150,7 +150,7 @@ impl Updater<'_> {
     /// Fetches and verifies the plan's files. `progress` is told the bytes so far, and the total.
     pub fn download<'a>(&self, plan: &'a Plan, progress: &mut dyn FnMut(u64, u64)) -> Result<Download<'a>> {
         let unwritable = |error| UpdateError::Unwritable(plan.folder().into(), error);
-        let folder = TempDir::with_prefix_in(".update.", plan.folder()).map_err(unwritable)?;
+        let folder = TempDir::with_prefix_in(".hermes-relay-update.", plan.folder()).map_err(unwritable)?;
         let tag = &plan.release.tag;
         let url = |name: &str| format!("{}/{}/releases/download/{tag}/{name}", self.site(), self.repository);
         let small = |name| fetch(&url(name), LIST_LIMIT, &mut |_| {});
@@ -191,7 +191,12 @@ impl Updater<'_> {
             program::replace(&staged(index), destination)
                 .map_err(|error| UpdateError::Unwritable(plan.folder().into(), error))?;
         }
-        self.app.record("update.install", None, format!("{} to {}", current_version(), plan.release.version));
+        let how = if plan.is_bundle() { "started the installer for" } else { "installed" };
+        self.app.record(
+            "update.install",
+            None,
+            format!("{how} {}, over {}", plan.release.version, current_version()),
+        );
         Ok(())
     }
 

@@ -23,11 +23,11 @@ fn item(service: LoginService<'_>) -> Autostart<'_> {
     Autostart::new(service.home, service.name)
 }
 
-/// Windows gives such an item the user's `PATH`, and launchd a bare one.
+/// Windows gives such an item the user's variables, and launchd does not.
 fn with_command<T>(launch: Launch<'_>, then: impl FnOnce(&Path, &[&str]) -> io::Result<T>) -> io::Result<T> {
     if cfg!(windows) {
         return then(launch.program, launch.background);
     }
-    let (path, program) = (format!("PATH={}", launch.path), launch.program.to_string_lossy());
-    then("/usr/bin/env".as_ref(), &[&[&*path, &*program], launch.foreground].concat())
+    let program = launch.program.to_string_lossy();
+    then("/usr/bin/env".as_ref(), &[launch.variables, &[&*program], launch.foreground].concat())
 }

@@ -41,10 +41,9 @@ pub(crate) fn uninstall(service: LoginService<'_>) -> io::Result<bool> {
 fn unit(launch: Launch<'_>) -> io::Result<String> {
     let quote =
         |word: &str| format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"));
-    let path = format!("PATH={}", launch.path);
     // systemd refuses a quote or a backslash in the name of the program itself, but not in an argument.
     let words = plain_words(launch.program, launch.foreground)?;
-    let line: Vec<_> = plain_words("/usr/bin/env".as_ref(), &[&path])?
+    let line: Vec<_> = plain_words("/usr/bin/env".as_ref(), launch.variables)?
         .iter()
         .chain(&words)
         .map(|word| quote(word))
