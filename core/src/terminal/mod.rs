@@ -179,6 +179,7 @@ impl Terminal {
     pub fn handle_keys(&mut self, now: Time, bytes: &[u8]) {
         for key in self.keys.read(bytes) {
             match key {
+                _ if matches!(self.phase, Phase::Ended) => {}
                 Key::Text(text) => self.type_text(now, &text),
                 Key::Detach => self.detach(now),
                 Key::Kill if matches!(self.phase, Phase::Attached(_)) => self.kill(now),

@@ -310,6 +310,15 @@ fn a_client_attaches_again_by_itself() {
 }
 
 #[test]
+fn no_key_brings_an_event_after_the_end() {
+    let mut desk = Desk::attached(None);
+    desk.relay_says("terminal.detached", json!({ "reason": "pty closed" }));
+    desk.keys("\x01k\x01?text");
+
+    assert!(matches!(desk.events.last(), Some(TerminalEvent::Ended(_))));
+}
+
+#[test]
 fn only_modes_that_were_changed_are_undone() {
     let mut modes = Modes::default();
     modes.observe("why? \x1b[?1000;1006h\x1b[?25l\x1b[?1006l\x1b[?7h");
