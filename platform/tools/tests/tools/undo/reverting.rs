@@ -139,7 +139,8 @@ fn a_later_chmod_survives_and_every_name_of_a_file_is_restored() {
     undo_all(&bench, &Since(HOUR));
 
     assert_eq!(bench.text("other"), "before");
-    assert_eq!(snapshot(&bench.project)[&bench.path("script")], "100750 before");
+    assert_eq!(bench.text("script"), "before");
+    assert_eq!(bench.path("script").metadata().unwrap().permissions().mode() & 0o777, 0o750);
 }
 
 #[test]
