@@ -37,7 +37,7 @@ impl Page for Folders {
         let (folders, caches) = (&host.rulebook.folders, &host.rulebook.caches);
         group(ui, |ui| {
             if folders.is_empty() {
-                let advice = "It can work wherever its access allows. With the first folder, the rest of this computer is closed.";
+                let advice = "It can work wherever its access allows. With the first folder, its file tools stay inside.";
                 empty(ui, Icon::FOLDER, "This host is not confined", advice);
             }
             folders.iter().for_each(|folder| self.row(ui, model, folder, "", folders.len() == 1));
