@@ -135,8 +135,9 @@ fn nothing_in_a_long_or_disguised_command_is_hidden() {
     let mut card = panel.pane(Pane::Card);
     card.see(r"safe\u{202e}\u{d}rm\u{200b}").see("the-very-end").see("There is more").picture("card-long");
     card.until("the buttons", |card| card.control("Reject").is_some());
-    assert!(card.control("Approve once").is_none() && card.control("Always allow").is_none());
-    card.key(Key::End).lose("There is more").until("the rest", |card| card.control("Approve once").is_some());
     // No rule is offered for several lines of cmd.
+    let approve = if cfg!(unix) { "Approve once" } else { "Approve" };
+    assert!(card.control(approve).is_none() && card.control("Always allow").is_none());
+    card.key(Key::End).lose("There is more").until("the rest", |card| card.control(approve).is_some());
     assert_eq!(card.control("Always allow").is_some(), cfg!(unix));
 }
