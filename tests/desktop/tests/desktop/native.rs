@@ -1,7 +1,5 @@
 //! The real pointer and keyboard, on real windows.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::pc::Pc;
@@ -135,7 +133,9 @@ fn scope_mode_and_the_block_list_hold_for_the_real_pointer_and_keyboard() {
     assert_eq!(pc.refused("action", click([-5, 50])), "coordinate_out_of_bounds");
     assert_eq!(pc.call("action", click([400, 300]))["ok"], false);
 
-    fs::write(pc.state("desktop-control.json"), "\u{feff}{\"blocklist\": [\"payROLL\"]}\r\n").unwrap();
+    // In one step: a file caught half written is a damaged one, which ends the grant.
+    let list = "\u{feff}{\"blocklist\": [\"payROLL\"]}\r\n";
+    hermes_relay_os::fs::write(&pc.state("desktop-control.json"), list.as_bytes()).unwrap();
     pc.run(&["computer-use", "engine", "legacy"]);
     assert_eq!(pc.refused("action", typing("a")), "sensitive_target_blocked");
     assert_eq!(window.close(), NOTHING);
