@@ -29,7 +29,12 @@ impl Router {
         };
         match (asker, verdict) {
             (Asker::Waiting(call), Ok(edit)) => self.run_approved(now, call, subject, edit),
-            (Asker::Waiting(call), Err(reason)) => self.reject(now, call, rejection(&question, reason)),
+            (Asker::Waiting(call), Err(reason)) => {
+                // A call can join a question that was opened under an earlier policy.
+                let setting = self.calls[&call].entry.request.setting.as_deref();
+                let error = rejection(&question, setting.expect("asking names a setting"), reason);
+                self.reject(now, call, error);
+            }
             (Asker::Gone { .. }, Ok(edit)) => self.grants.issue_pass(now, subject, edit),
             (Asker::Gone { .. }, Err(_)) => {}
         }
@@ -116,13 +121,12 @@ impl Router {
     }
 }
 
-fn rejection(question: &Question, reason: Option<String>) -> ToolError {
+fn rejection(question: &Question, setting: &str, reason: Option<String>) -> ToolError {
     let subject = match question.tool.as_str() {
         tool if tool.starts_with("desktop_adb_") => "ADB",
         tool if tool.starts_with("desktop_usb_") => "Raw USB",
         _ => question.capability.stored_name(),
     };
-    let reason =
-        reason.unwrap_or_else(|| format!("{subject} request rejected locally ({})", question.cause()));
+    let reason = reason.unwrap_or_else(|| format!("{subject} request rejected locally ({setting})"));
     ToolError(if question.editable { format!("patch rejected: {reason}") } else { reason })
 }

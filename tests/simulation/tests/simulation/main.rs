@@ -17,3 +17,9 @@ fn a_seed_always_plays_the_same_way() {
         assert_ne!(trace(seed), trace(seed + 1));
     }
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "its imagined disk has POSIX paths")]
+fn a_call_that_joins_a_question_after_a_policy_change_is_rejected_under_its_own_setting() {
+    sweep(8298..8299).unwrap_or_else(|failure| panic!("{failure}"));
+}
