@@ -271,12 +271,12 @@ impl Ledger {
             }
             _ if says("non-interactive") => (true, Seen::NobodyToAsk),
             _ if says("rejected") => (dispatch.approval.is_none(), Seen::CallRejected),
+            _ if says("aborted: ") => (dispatch.excused, Seen::SettingStoppedWork),
             _ if says("unknown tool") || says("is disabled") || says("belongs to") => {
                 (denied, Seen::CallDenied)
             }
-            _ if says("host's folders: ") && !says("aborted") => (denied, Seen::OutsideFolders),
-            _ if says("has the rule `deny") && !says("aborted") => (denied, Seen::RuleDenied),
-            _ if says("aborted: ") => (dispatch.excused, Seen::SettingStoppedWork),
+            _ if says("host's folders: ") => (denied, Seen::OutsideFolders),
+            _ if says("has the rule `deny") => (denied, Seen::RuleDenied),
             _ if says("not a valid JSON") => (dispatch.call.deed == Deed::NotJson, Seen::MalformedRefused),
             _ if says("response budget") => (dispatch.call.deed == Deed::RunLoud, Seen::OversizeRefused),
             _ if says("ambiguous") => (dispatch.ambiguous, Seen::AmbiguousRefused),
