@@ -103,6 +103,7 @@
 //! through [`text`] on its way to a terminal.
 
 pub mod access;
+pub mod acp;
 pub mod audit;
 pub mod channel;
 pub mod chat;

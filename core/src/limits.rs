@@ -58,3 +58,6 @@ pub const AUDIT_DETAIL: usize = 32 * 1024;
 
 /// The longest command line that rules can judge, in bytes. What is nested in it counts again.
 pub const JUDGED_COMMAND: usize = 16 * 1024;
+
+/// The longest line of the Agent Client Protocol. A prompt's images and an edit's whole files each travel in one.
+pub const ACP_LINE: usize = 32 * MIB;

@@ -2,6 +2,7 @@
 
 #![cfg_attr(windows, allow(dead_code, reason = "some tests are left out"))]
 
+mod acp;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod approvals;
 #[cfg(unix)] // Its imagined disk has POSIX paths.

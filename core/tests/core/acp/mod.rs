@@ -1,0 +1,3 @@
+//! The Agent Client Protocol.
+
+mod wire;
