@@ -188,6 +188,8 @@ pub enum Gate {
     Screen,
     /// The USB capability.
     Usb,
+    /// Drawing on the overlay, which any host may do that is not Restricted: the loosest capability.
+    Overlay,
 }
 
 impl Gate {
@@ -200,6 +202,9 @@ impl Gate {
             Self::Files => Capability::Files,
             Self::Screen => Capability::ScreenInput,
             Self::Usb => Capability::Usb,
+            Self::Overlay => Capability::ALL.into_iter().fold(Capability::ScreenInput, |loosest, other| {
+                if access.level(other) > access.level(loosest) { other } else { loosest }
+            }),
         }
     }
 

@@ -120,7 +120,7 @@ pub struct Outcome {
     /// What a computer tool did.
     #[serde(flatten)]
     pub deed: Deed,
-    /// The code with which a computer tool refused. It is logged as the entry's error.
+    /// The code with which a computer tool or an Autopilot tool refused. It is logged as the entry's error.
     #[serde(skip)]
     pub refusal: Option<String>,
     /// A command's exit status.
@@ -239,6 +239,12 @@ impl Request {
 }
 
 impl Outcome {
+    /// An Autopilot tool gives its refusal as a result.
+    pub(crate) fn of_autopilot(result: &Value, logged: &[&str]) -> Self {
+        let refusal = result["error"].as_str().filter(|_| result["ok"] == false).map(Into::into);
+        Self { refusal, ..Self::of(result, logged, false) }
+    }
+
     pub(crate) fn of(result: &Value, logged: &[&str], is_screenshot: bool) -> Self {
         let mut outcome = Self::default();
         let mut detail = Map::new();
@@ -308,7 +314,7 @@ fn size_of(name: &str, value: &Value) -> Option<(String, Value)> {
 fn category(tool: &str) -> &'static str {
     const BY_NAME: [(&[&str], &str); 6] = [
         (&["adb", "usb"], "devices"),
-        (&["screen"], "screen"),
+        (&["screen", "surface", "autopilot", "layout_windows", "launch_app"], "screen"),
         (&["computer_", "mouse", "keyboard"], "input"),
         (&["file", "directory", "patch"], "files"),
         (&["shell", "terminal", "job"], "command"),

@@ -105,6 +105,7 @@
 pub mod access;
 pub mod acp;
 pub mod audit;
+pub mod autopilot;
 pub mod channel;
 pub mod chat;
 mod client;

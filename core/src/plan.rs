@@ -58,6 +58,8 @@ pub enum Effect {
     SeeScreen,
     /// Move the pointer, click or type.
     SendInput,
+    /// Change or read what Autopilot's overlay shows.
+    Overlay,
     /// Run a program that talks to USB devices.
     Device(DeviceProgram),
     /// Something that an embedder's tool does, under the gate that it names and in its own words.
@@ -72,6 +74,7 @@ impl Effect {
             Self::Run(_) => Gate::Commands,
             Self::SeeProcesses | Self::Signal(_) | Self::CancelJob(_) => Gate::Processes,
             Self::ReadClipboard | Self::WriteClipboard(_) | Self::SeeScreen | Self::SendInput => Gate::Screen,
+            Self::Overlay => Gate::Overlay,
             Self::Device(_) => Gate::Usb,
             Self::Custom(gate, _) => *gate,
         }

@@ -80,6 +80,11 @@ pub(super) fn check_secrets(window: &Window, blocklist: &[String]) -> Result<(),
     if names(window).any(is_sensitive) { Err(blocked()) } else { Ok(()) }
 }
 
+/// Whether a window with this title, of this program, is known to be sensitive.
+pub(crate) fn is_sensitive_window(title: &str, app: &str, blocklist: &[String]) -> bool {
+    check_secrets(&Window { title: title.into(), app: app.into(), ..Window::default() }, blocklist).is_err()
+}
+
 fn blocked() -> Refusal {
     let message =
         "That window is blocked: it may hold passwords, payments, keys, security settings or approvals.";

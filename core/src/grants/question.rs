@@ -151,6 +151,7 @@ fn describe(effect: &Effect) -> Vec<(&'static str, String)> {
         Effect::WriteClipboard(text) => vec![("Clipboard", text.to_string())],
         Effect::SeeScreen => vec![("See", "the screen".into())],
         Effect::SendInput => vec![("Control", "the pointer and the keyboard".into())],
+        Effect::Overlay => vec![("Use", "the Autopilot overlay".into())],
         Effect::Device(device) => {
             let mut lines: Vec<_> = device.cwd.iter().map(|cwd| ("Directory", locate(cwd))).collect();
             lines.push(("Program", device.program.clone()));

@@ -208,6 +208,7 @@ impl Policy {
             Effect::SeeProcesses => see(Sight::Processes),
             Effect::ReadClipboard => see(Sight::Clipboard),
             Effect::SeeScreen => see(Sight::Screen),
+            Effect::Overlay => Decision::Allow,
             _ => self.settle(capability, None),
         }
     }
