@@ -64,6 +64,17 @@ impl<'a> Turn<'a> {
         self.said.push_str(text);
     }
 
+    /// Streams each piece as a `message.delta`, all in one write, and gives the moment that it began.
+    ///
+    /// This outruns any client. `message.complete` does not repeat the pieces, so they may be of any length together.
+    pub fn pour<'t>(&mut self, pieces: impl IntoIterator<Item = &'t str>) -> Instant {
+        self.gateway.burst(
+            self.session_id,
+            "message.delta",
+            pieces.into_iter().map(|text| json!({"text": text})),
+        )
+    }
+
     /// Calls a tool on the desktop, between `tool.start` and `tool.complete`.
     ///
     /// Gives what [`Relay::call`](crate::Relay::call) does, with an error as `{"ok": false, "error": …}`.

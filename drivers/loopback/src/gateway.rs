@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -95,6 +95,24 @@ impl Gateway {
 
     pub(crate) fn event(&self, session_id: &str, kind: &str, payload: Value) {
         lock(&self.state).event(session_id, kind, payload);
+    }
+
+    /// Spells all the events first, and gives the moment that they left.
+    pub(crate) fn burst(
+        &self,
+        session_id: &str,
+        kind: &str,
+        payloads: impl Iterator<Item = Value>,
+    ) -> Instant {
+        let bytes = Outbox::collect(|outbox| {
+            let mut draft = State { outbox: Some(outbox), sessions: BTreeMap::new() };
+            payloads.for_each(|payload| draft.event(session_id, kind, payload));
+        });
+        let began = Instant::now();
+        if let Some(outbox) = &lock(&self.state).outbox {
+            outbox.bytes(bytes);
+        }
+        began
     }
 
     pub(crate) fn with_session<T>(&self, id: &str, action: impl FnOnce(&mut Session) -> T) -> T {

@@ -79,6 +79,16 @@ pub(crate) fn is_timeout(error: &io::Error) -> bool {
 }
 
 impl Outbox {
+    /// All that `fill` sends.
+    pub(crate) fn collect(fill: impl FnOnce(Self)) -> Vec<u8> {
+        let ((sender, queue), mut all) = (mpsc::channel(), Vec::new());
+        fill(Self(sender));
+        while let Ok(Output::Bytes(mut bytes)) = queue.try_recv() {
+            all.append(&mut bytes);
+        }
+        all
+    }
+
     /// Sends an envelope, under a fresh id unless it answers one.
     pub(crate) fn envelope(&self, channel: &str, kind: &str, id: Option<&str>, payload: &impl Serialize) {
         #[derive(Serialize)]

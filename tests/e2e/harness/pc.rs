@@ -21,6 +21,7 @@ pub(crate) struct Pc {
     pub(crate) home: PathBuf,
     /// Where commands run.
     pub(crate) project: PathBuf,
+    binary: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     root: TempDir,
 }
@@ -28,13 +29,19 @@ pub(crate) struct Pc {
 /// Setting up.
 impl Pc {
     pub(crate) fn new() -> Self {
+        Self::with_binary(BINARY.as_ref())
+    }
+
+    /// With another build, or another client with the same commands.
+    pub(crate) fn with_binary(binary: &Path) -> Self {
         let root = tempfile::Builder::new().prefix("e2e").tempdir().unwrap();
         let [home, project, bin, tmp] = ["home", "project", "bin", "tmp"].map(|name| {
             let path = hermes_relay_os::fs::real_path(root.path()).unwrap().join(name);
             fs::create_dir(&path).unwrap();
             path
         });
-        let mut pc = Self { home: home.clone(), project, variables: BTreeMap::new(), root };
+        let mut pc =
+            Self { home: home.clone(), project, binary: binary.into(), variables: BTreeMap::new(), root };
         if cfg!(windows) {
             for name in ["PATH", "PATHEXT", "SystemRoot", "ComSpec"] {
                 pc.set(name, std::env::var_os(name).unwrap());
@@ -99,7 +106,7 @@ impl Pc {
     /// Runs a bash `script` in which `$HERMES` is the binary, for pipelines and redirections.
     #[track_caller]
     pub(crate) fn bash(&self, script: &str) -> Finished {
-        Process::spawn(self.program("bash").env("HERMES", BINARY).args(["-c", script])).finish()
+        Process::spawn(self.program("bash").env("HERMES", &self.binary).args(["-c", script])).finish()
     }
 
     pub(crate) fn spawn(&self, args: &[&str]) -> Process {
@@ -114,9 +121,13 @@ impl Pc {
 
     /// To be adjusted, and then given to [`Process::spawn`] or [`Pty::spawn`].
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(BINARY);
+        let mut command = self.program(&self.binary);
         command.args(args);
         command
+    }
+
+    pub(crate) fn binary(&self) -> &Path {
+        &self.binary
     }
 
     /// Any program, in this PC's environment.

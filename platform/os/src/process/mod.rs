@@ -2,6 +2,9 @@
 
 mod supervisor;
 mod table;
+#[cfg(target_os = "linux")]
+#[path = "../unix/linux/usage.rs"]
+pub mod usage;
 
 use std::fs::File;
 use std::io;

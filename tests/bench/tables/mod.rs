@@ -1,0 +1,25 @@
+//! The tables, in the order that they are printed. To add one, add its module and its function here.
+
+mod approvals;
+mod commands;
+mod core_alone;
+mod drivers;
+mod peer;
+mod rendering;
+mod screen;
+mod tools;
+mod tray;
+mod undo;
+
+pub(crate) const ALL: &[fn(&crate::kit::Bench)] = &[
+    peer::run,
+    tools::run,
+    screen::run,
+    undo::run,
+    drivers::run,
+    commands::run,
+    rendering::run,
+    approvals::run,
+    tray::run,
+    core_alone::run,
+];
