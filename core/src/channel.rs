@@ -7,6 +7,7 @@ use serde::de::value::{Error, StrDeserializer};
 use serde::{Deserialize, Serialize};
 
 use crate::limits;
+use crate::wire::Frame;
 
 /// A channel that can be carried. `desktop` and `system` cannot: they speak for the socket itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,19 +30,11 @@ pub struct Envelopes {
     pub lines: String,
 }
 
-#[derive(Deserialize)]
-struct Head<'a> {
-    #[serde(borrow)]
-    channel: Cow<'a, str>,
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
-}
-
 impl Channel {
     /// Whether whoever uses this channel may send `text`: a message of its own, or a ping.
     pub(crate) fn permits(self, text: &str) -> bool {
         text.len() <= limits::OUTBOUND_MESSAGE
-            && serde_json::from_str(text).is_ok_and(|Head { channel, kind }| {
+            && serde_json::from_str::<Frame<'_>>(text).is_ok_and(|Frame { channel, kind, .. }| {
                 Self::named(&channel) == Some(self) || (channel == "system" && kind == "ping")
             })
     }
@@ -58,7 +51,7 @@ impl Envelopes {
         if carried.is_empty() {
             return None;
         }
-        let head = || serde_json::from_str::<Head<'_>>(text).ok();
+        let head = || serde_json::from_str::<Frame<'_>>(text).ok();
         let name = leading_channel(text).map(Cow::from).or_else(|| Some(head()?.channel))?;
         let channel = match &*name {
             "desktop" => return None,

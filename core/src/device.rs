@@ -1,5 +1,19 @@
 //! How this installation describes itself to a relay.
 
+/// The system that this was compiled for, whose shell, paths and programs the policy reasons about.
+pub(crate) const SYSTEM: System = match std::env::consts::OS.as_bytes() {
+    b"windows" => System::Windows,
+    b"macos" => System::MacOs,
+    _ => System::OtherUnix,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum System {
+    Windows,
+    MacOs,
+    OtherUnix,
+}
+
 /// This installation and the machine that it runs on.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Device {

@@ -2,7 +2,6 @@
 //!
 //! It has no interrupt, no questions and no attachments.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::Time;
 use crate::connection::Failure;
-use crate::wire::{self, StreamEvent, Text};
+use crate::wire::{self, Frame, StreamEvent, Text};
 
 /// Starts each `chat.send`'s id, which the relay repeats on that turn's events.
 const TURN: &str = "turn-";
@@ -52,17 +51,7 @@ struct Running {
     heard: Time,
 }
 
-#[derive(Deserialize)]
-struct Envelope<'a> {
-    #[serde(borrow)]
-    channel: Cow<'a, str>,
-    #[serde(rename = "type", borrow)]
-    kind: Cow<'a, str>,
-    #[serde(borrow)]
-    id: Option<Text<'a>>,
-    #[serde(borrow)]
-    payload: Body<'a>,
-}
+type Envelope<'a> = Frame<'a, Text<'a>, Body<'a>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
@@ -153,7 +142,7 @@ impl TypedChat {
         let (Turn::Running(turn), Some(envelope)) = (&mut self.turn, Envelope::parse(text)) else {
             return;
         };
-        let Envelope { channel, kind, id, payload: body } = envelope;
+        let Envelope { channel, kind, id, payload: Some(body) } = envelope else { return };
         if channel != "chat" || id.is_some_and(|id| id.0.starts_with(TURN) && id.0 != turn.id) {
             return;
         }
@@ -365,7 +354,7 @@ impl<'a> Envelope<'a> {
         };
         let [id, session_id, run_id] = [id, session_id, run_id].map(|name| Some(Text(name.into())));
         let (seq, event, payload) = (Some(seq), Text(event.into()), Some(payload));
-        let payload = Body { session_id, run_id, seq, event, payload, ..Body::default() };
+        let payload = Some(Body { session_id, run_id, seq, event, payload, ..Body::default() });
         Some(Self { channel: "chat".into(), kind: "stream.event".into(), id, payload })
     }
 }

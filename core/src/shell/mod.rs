@@ -13,6 +13,7 @@ use std::path::Path;
 pub(crate) use programs::program_name;
 pub use programs::{names_a_program, starts_programs};
 
+use crate::device::{SYSTEM, System};
 use crate::plan::{Command, Shell};
 
 /// What a command line would do, as far as its text says.
@@ -64,7 +65,7 @@ impl Reading {
     pub(crate) fn of_command(command: &Command, home: &Path) -> Self {
         let mut reader = Reader::new(home);
         match command.shell {
-            Shell::System if std::env::consts::OS != "windows" => reader.script(&command.script),
+            Shell::System if SYSTEM != System::Windows => reader.script(&command.script),
             Shell::System | Shell::PowerShell => reader.plain_words(&command.script),
         }
         command.env.iter().for_each(|(name, _)| reader.assign(name));

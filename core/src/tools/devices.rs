@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::commands::{LOGGED, timeout, timeout_option, word};
 use super::{Args, Tool, ToolError};
 use crate::access::Gate;
+use crate::device::{SYSTEM, System};
 use crate::plan::{Change, DeviceProgram, Effect, Place};
 
 /// The timeout of the tools that take none.
@@ -34,10 +35,10 @@ impl Tool for UsbDevices {
 
     fn parse(_: &Args) -> Result<Self, ToolError> {
         const PNP: &str = r#"ConvertTo-Json -InputObject @(Get-CimInstance Win32_PnPEntity -Filter "PNPDeviceID LIKE 'USB\\%'" | Select-Object Name, PNPDeviceID, Status, Service, Manufacturer)"#;
-        let (program, format) = match std::env::consts::OS {
-            "macos" => (known("system_profiler", &["SPUSBDataType", "-json"]), "system-profiler-json"),
-            "windows" => (known("powershell", &["-NoProfile", "-Command", PNP]), "windows-pnp-json"),
-            _ => (known("lsusb", &[]), "lsusb-text"),
+        let (program, format) = match SYSTEM {
+            System::MacOs => (known("system_profiler", &["SPUSBDataType", "-json"]), "system-profiler-json"),
+            System::Windows => (known("powershell", &["-NoProfile", "-Command", PNP]), "windows-pnp-json"),
+            System::OtherUnix => (known("lsusb", &[]), "lsusb-text"),
         };
         Ok(Self { program, format })
     }

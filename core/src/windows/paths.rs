@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use crate::device::{SYSTEM, System};
 use crate::tools::ToolError;
 
 const SEPARATORS: [char; 2] = ['\\', '/'];
@@ -104,7 +105,7 @@ pub fn without_verbatim_prefix(path: &str) -> Option<String> {
 
 /// On Windows, applies `check` to `path`, and words a problem for the agent.
 pub(crate) fn enforce(path: &Path, check: impl FnOnce(&str) -> Result<(), Problem>) -> Result<(), ToolError> {
-    if std::env::consts::OS != "windows" {
+    if SYSTEM != System::Windows {
         return Ok(());
     }
     check(&path.to_string_lossy())
