@@ -96,6 +96,16 @@ Section Uninstall
     ${OrIf} ${FileExists} "$INSTDIR\hermes-relay-tray.exe"
         !insertmacro Fail "Hermes Relay is still running. Close it, and uninstall again."
     ${EndIf}
+    ; The alias goes only if it is the line that hermes-alias.ps1 writes.
+    ClearErrors
+    FileOpen $0 "$INSTDIR\hermes.cmd" r
+    ${IfNot} ${Errors}
+        FileRead $0 $1
+        FileClose $0
+        ${If} $1 == '@"%~dp0hermes-relay.exe" %*$\r$\n'
+            Delete "$INSTDIR\hermes.cmd"
+        ${EndIf}
+    ${EndIf}
     Delete "${SHORTCUT}"
     Delete "${UNINSTALLER}"
     DeleteRegKey HKCU "${ENTRY}"

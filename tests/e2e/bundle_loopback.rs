@@ -57,6 +57,7 @@ fn the_bundle_installs_updates_and_uninstalls_silently() {
     assert_eq!(pc.result(&host, "desktop_terminal", json!({"command": "echo on"}))["exit_code"], 0);
 
     fs::write(folder.join("hermes-relay-windows-x64-setup.exe"), "as `update` leaves it").unwrap();
+    fs::write(folder.join("hermes.cmd"), "@\"%~dp0hermes-relay.exe\" %*\r\n").unwrap();
     // It goes on from a copy of itself, so that it can delete the original.
     run(&pc, folder.join("uninstall-hermes-relay.exe"), &["/S"]).success();
     wait_until("the folder to go", || !fs::exists(&folder).unwrap());
