@@ -5,6 +5,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use data_encoding::HEXLOWER;
+use sha2::{Digest, Sha256};
 use ureq::Agent;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -71,4 +73,9 @@ fn agent(uri: &Uri) -> Agent {
         .timeout_connect(Some(SILENCE))
         .timeout_per_read(Some(SILENCE));
     config.build().into()
+}
+
+/// The digest by which a download is checked, as `sha256sum` prints it.
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    HEXLOWER.encode(&Sha256::digest(bytes))
 }

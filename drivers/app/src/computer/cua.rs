@@ -7,8 +7,8 @@ use std::time::Duration;
 use hermes_relay_core::computer::driver::{self, MINIMUM, Version};
 use hermes_relay_tools::cua::{self, Installation, Readiness, Ready, Unready};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
+use crate::download::sha256;
 use crate::error::trying;
 use crate::{App, Error, Received, Result, download};
 
@@ -163,8 +163,4 @@ impl App {
 
 fn unready(why: Unready) -> Error {
     Error::Driver(why.to_string())
-}
-
-fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -16,9 +16,9 @@ use hermes_relay_os::{identity, process, program};
 use minisign_verify::PublicKey;
 use proof::Sums;
 use semver::Version;
-use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use crate::download::sha256;
 use crate::error::trying;
 use crate::{App, Program, Result};
 
@@ -161,10 +161,7 @@ impl Updater<'_> {
         for (name, _) in &plan.assets {
             let bytes = fetch(&url(name), ASSET_LIMIT, &mut |count| progress(done + count, total))?;
             done += bytes.len() as u64;
-            sums.check(
-                name,
-                &Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
-            )?;
+            sums.check(name, &sha256(&bytes))?;
             program::write(&folder.path().join(name), &bytes).map_err(unwritable)?;
         }
         Ok(Download { plan, folder })

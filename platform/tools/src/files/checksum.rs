@@ -1,5 +1,6 @@
 use std::io::{self, BufRead, BufReader, Read};
 
+use data_encoding::HEXLOWER;
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_core::tools::files::{Algorithm, Checksum};
 use serde_json::{Value, json};
@@ -36,5 +37,5 @@ pub(super) fn digest<D: Digest>(content: impl Read, call: &Call<'_>) -> io::Resu
         content.consume(len);
         size += len as u64;
     }
-    Ok((hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect(), size))
+    Ok((HEXLOWER.encode(&hasher.finalize()), size))
 }
