@@ -62,7 +62,7 @@ impl From<hermes_relay_app::Error> for Failure {
 
 impl From<hermes_relay_store::Error> for Failure {
     fn from(error: hermes_relay_store::Error) -> Self {
-        Self::new(error)
+        hermes_relay_app::Error::from(error).into()
     }
 }
 

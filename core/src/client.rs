@@ -261,7 +261,8 @@ impl Client {
         self.settle(now);
     }
 
-    /// This many bytes are waiting to be written. Optional: a transport that blocks has none.
+    /// This many bytes are waiting to be written. Say so again as they leave, down to 0: a backlog that does not
+    /// shrink for 30 s ends the link. Optional: a transport that blocks has none.
     pub fn handle_backlog(&mut self, now: Time, socket: SocketId, bytes: usize) {
         if let Some(router) = self.router.as_mut().filter(|_| self.socket == Some(socket)) {
             router.set_backlog(bytes);
@@ -295,6 +296,12 @@ impl Client {
         let is_used = self.connection.handle_renewal(now, refresh);
         self.settle(now);
         is_used
+    }
+
+    /// The other answer to [`Need::Renewal`]: new tokens could not be stored now, so none is spent.
+    pub fn put_off_renewal(&mut self, now: Time, why: String) {
+        self.connection.put_off_renewal(now, why);
+        self.settle(now);
     }
 
     /// A piece of [`ToolEvent::Work`] has come back.

@@ -35,6 +35,9 @@ pub const BACKLOG: usize = 32 * MIB;
 /// With this many bytes waiting, more than every call's largest reply, the socket is dropped.
 pub const UNSENT: usize = BACKLOG + CALLS * REPLY;
 
+/// With this many audit entries waiting for a disk that refuses them, new calls are refused.
+pub const UNWRITTEN_ENTRIES: usize = 1000;
+
 /// How much typed or pasted input may wait for a terminal.
 pub const PASTE: usize = 64 * MIB;
 

@@ -40,6 +40,11 @@ impl Time {
         self.monotonic.saturating_duration_since(earlier.monotonic)
     }
 
+    /// How much further than the monotonic clock the wall clock has moved since `earlier`.
+    pub(crate) fn slept_since(self, earlier: Time) -> Duration {
+        self.wall.duration_since(earlier.wall).unwrap_or_default().saturating_sub(self.since(earlier))
+    }
+
     /// Milliseconds since the Unix epoch.
     pub fn epoch_ms(self) -> u64 {
         self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64

@@ -107,6 +107,20 @@ fn junk_is_ignored_and_any_command_with_an_id_gets_one_reply() {
 }
 
 #[test]
+fn restart_keeps_a_daemon_without_tools_and_a_new_start_does_not() {
+    let host = Host::loopback(Relay::start().unwrap());
+    let pc = Pc::paired(&host, "full-access");
+    let tools = |words: &[&str]| pc.run(words).success().json()["advertised_tools"].clone();
+
+    assert_eq!(tools(&["daemon", "start", "--json", "--no-tools", "--no-computer-use"]), 0);
+    assert_eq!(tools(&["daemon", "restart", "--json", "--experimental-computer-use"]), 0);
+    assert_eq!(status(&pc)["flags"], json!(["--no-tools", "--experimental-computer-use"]));
+
+    pc.run(&["daemon", "stop"]).success();
+    assert_ne!(tools(&["daemon", "restart", "--json"]), 0);
+}
+
+#[test]
 fn restart_keeps_the_host_of_a_running_daemon_but_not_of_a_dead_one() {
     let (first, pc, _) = running();
     let second = Host::loopback(Relay::start().unwrap());

@@ -54,6 +54,8 @@ mod sandbox;
 mod secure_link_loopback;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod shell_loopback;
+#[cfg(target_os = "linux")] // It needs /proc, strace and mount namespaces.
+mod strain_loopback;
 mod tls_loopback;
 mod undo;
 mod warm_loopback;

@@ -133,6 +133,7 @@ fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
         no_tools: context.options.no_tools,
         allow_tools: arguments.allow_tools,
         at_login: arguments.at_login,
+        flags: passed_on(context, arguments),
     };
     let human = arguments.log_human || (!arguments.log_json && io::stderr().is_terminal());
     let (screen, writer) = Screen::start(*terminal, Reviewer::User)?;
@@ -185,6 +186,7 @@ fn start(context: &Context, arguments: &DaemonArguments, elevate: bool) -> Resul
     // With a token, naming the address would say that the user had chosen it for that token.
     let is_named = context.options.remote.is_some() || context.token().is_none() || replace;
     let flags = passed_on(context, arguments);
+    let flags = if replace { app.restart_flags(&flags) } else { flags };
     let status = if elevate {
         let order = [if replace { "restart" } else { "start" }, "--remote", url.as_str()];
         run_elevated(context, &order.into_iter().chain(flags).collect::<Vec<_>>())?;

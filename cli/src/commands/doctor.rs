@@ -23,6 +23,7 @@ pub(super) fn run(context: &Context, online: bool) -> Result {
     let (on_path, sessions, daemon) = (is_on_path(folder), store.sessions(), store.daemon_status());
 
     let mut checks = vec![path_check(folder, on_path)];
+    checks.extend(context.app.inspect_disk());
     checks.extend(context.app.inspect_pairings());
     let daemon_check = context.app.inspect_daemon();
     checks.push(daemon_check.clone());

@@ -90,6 +90,14 @@ impl Connection {
         matches!(self.standing, Standing::Refreshing(..))
     }
 
+    /// The other answer to [`Need::Renewal`]: new tokens could not be stored now. The attempt fails, and the
+    /// refresh token is kept for the next.
+    pub fn put_off_renewal(&mut self, now: Time, why: String) {
+        if matches!(self.phase, Phase::Preparing { need: Need::Renewal, .. }) {
+            self.fail(now, Failure::CannotRenew(why));
+        }
+    }
+
     pub(super) fn attempt(&mut self, now: Time) {
         self.attempted = now;
         let renewed = self.has_new_token();

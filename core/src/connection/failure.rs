@@ -56,6 +56,9 @@ pub enum Failure {
     /// The relay no longer knows the session behind an open socket, or could not be asked whether it does.
     #[error("the session may have expired or been revoked")]
     SessionOver,
+    /// The session is over, and its refresh token was kept back, as the tokens that replace it could not be stored.
+    #[error("the session cannot be renewed yet: {0}")]
+    CannotRenew(String),
     /// The socket was closed on purpose.
     #[error("moving to a better route")]
     BetterRoute,

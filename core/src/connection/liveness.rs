@@ -76,8 +76,7 @@ impl Liveness {
     /// Returns a ping if the process has been asleep or suspended since the last call.
     pub(super) fn check_clocks(&mut self, now: Time) -> Option<Bytes> {
         let before = std::mem::replace(&mut self.seen, now);
-        let on_the_wall = now.wall.duration_since(before.wall).unwrap_or_default();
-        let slept = on_the_wall > now.since(before) + DRIFT;
+        let slept = now.slept_since(before) > DRIFT;
         let suspended = now.since(self.deadline()) > LATENESS;
         if !slept && !suspended {
             return None;

@@ -187,8 +187,8 @@ impl Connection {
 
     /// This many bytes are waiting to be written to the socket.
     pub fn handle_backlog(&mut self, now: Time, socket: SocketId, bytes: usize) {
-        if bytes > limits::UNSENT && self.online() == Some(socket) {
-            self.fail(now, Failure::Lost("the relay has stopped reading".into()));
+        if self.online() == Some(socket) {
+            self.note_unsent(now, bytes);
         }
     }
 

@@ -8,19 +8,24 @@ use super::{CLOSE_TIMEOUT, Connection, Failure, Need, Phase, Retry, Session, Soc
 use crate::host::Pin;
 use crate::network::Whereabouts;
 use crate::routes::Route;
-use crate::{Time, wire};
+use crate::{Time, limits, wire};
 
 /// After this long, the next ping takes a check along, so that an idle link wakes nobody for it.
 const CHECK_WITH_PING: Duration = Duration::from_secs(25);
 /// A busy link sends no pings.
 const CHECK_ALONE: Duration = Duration::from_secs(40);
 const SURVEY_INTERVAL: Duration = Duration::from_secs(60);
+/// A relay that sends and does not read is never silent, and its calls would run with no reply getting through.
+const UNREAD: Duration = Duration::from_secs(30);
+const STOPPED_READING: &str = "the relay has stopped reading";
 
 pub(super) struct Online {
     pub(super) socket: SocketId,
     pub(super) route: Route,
     pub(super) liveness: Liveness,
     pub(super) witness: Option<Witness>,
+    /// How many bytes wait to be written, if any do, and by when some must have left.
+    unsent: Option<(usize, Time)>,
     checked: Time,
     surveyed: Time,
     /// A survey that waits for the whereabouts.
@@ -53,6 +58,7 @@ impl Online {
             route: session.route.clone(),
             liveness: Liveness::new(now),
             witness: None,
+            unsent: None,
             checked: now,
             surveyed: now,
             survey: None,
@@ -82,13 +88,27 @@ impl Connection {
         let check = self.serves.then(|| online.checked + CHECK_ALONE);
         let survey = self.has_room_to_improve(online).then(|| online.surveyed + SURVEY_INTERVAL);
         let witness = online.witness.as_ref().map(|witness| witness.deadline);
-        [Some(online.liveness.deadline()), check, survey, witness].into_iter().flatten()
+        let unsent = online.unsent.map(|(_, deadline)| deadline);
+        [Some(online.liveness.deadline()), check, survey, witness, unsent].into_iter().flatten()
+    }
+
+    pub(super) fn note_unsent(&mut self, now: Time, bytes: usize) {
+        let Phase::Online(online) = &mut self.phase else { return };
+        online.unsent = match online.unsent {
+            _ if bytes > limits::UNSENT => return self.fail(now, Failure::Lost(STOPPED_READING.into())),
+            _ if bytes == 0 => None,
+            Some((before, deadline)) if bytes >= before => Some((bytes, deadline)),
+            _ => Some((bytes, now + UNREAD)),
+        };
     }
 
     pub(super) fn keep_up(&mut self, now: Time) {
         let Phase::Online(online) = &mut self.phase else { return };
         if online.witness.as_ref().is_some_and(|witness| now.reached(witness.deadline)) {
             return self.fail(now, Failure::SessionOver);
+        }
+        if online.unsent.is_some_and(|(_, deadline)| now.reached(deadline)) {
+            return self.fail(now, Failure::Lost(STOPPED_READING.into()));
         }
         let mut check_after = CHECK_ALONE;
         if now.reached(online.liveness.deadline()) {

@@ -30,9 +30,7 @@ impl Router {
         match (asker, verdict) {
             (Asker::Waiting(call), Ok(edit)) => self.run_approved(now, call, subject, edit),
             (Asker::Waiting(call), Err(reason)) => {
-                // A call can join a question that was opened under an earlier policy.
-                let setting = self.calls[&call].entry.request.setting.as_deref();
-                let error = rejection(&question, setting.expect("asking names a setting"), reason);
+                let error = rejection(&question, self.setting_that_asks(call), reason);
                 self.reject(now, call, error);
             }
             (Asker::Gone { .. }, Ok(edit)) => self.grants.issue_pass(now, subject, edit),
@@ -44,6 +42,25 @@ impl Router {
             Answer::Approve | Answer::Edit(_) | Answer::Reject(_) => {}
         }
         true
+    }
+
+    /// Rejects every open question, for want of someone to answer it.
+    pub(crate) fn reject_questions(&mut self, now: Time, why: &str) {
+        let rejection = |open: &Open| {
+            let reason = match open.asker {
+                Asker::Waiting(call) => Some(format!("{why} ({})", self.setting_that_asks(call))),
+                Asker::Gone { .. } => None,
+            };
+            (open.question.id.clone(), Answer::Reject(reason))
+        };
+        for (id, answer) in self.grants.open().iter().map(rejection).collect::<Vec<_>>() {
+            self.handle_answer(now, &id, answer);
+        }
+    }
+
+    /// Not the question's own: a call can join one that was opened under an earlier policy.
+    fn setting_that_asks(&self, call: CallId) -> &str {
+        self.calls[&call].entry.request.setting.as_deref().expect("asking names a setting")
     }
 
     pub(super) fn ask(&mut self, now: Time, id: CallId, plan: Arc<Plan>, preview: Preview) {

@@ -27,6 +27,8 @@ const ERROR: usize = 16 * 1024;
 const ECHOED_ID: usize = 16 * 1024;
 
 const COMPUTER_USE_IS_OFF: &str = "computer use is off; see `hermes-relay computer-use`";
+const SLEPT: &str =
+    "aborted: this computer slept, or its clock jumped; repeat the call if it is still needed";
 const PAUSED: &str = "desktop tools are paused by a conversation that runs with --no-tools";
 
 pub(super) struct Call {
@@ -113,6 +115,9 @@ impl Router {
         let mut entry = Box::new(Entry::call(&command.tool, &request_id, &self.host));
         if request_id.len() > ECHOED_ID {
             return self.record(now, arrived, entry, Err("the request_id is too long to answer"));
+        }
+        if self.refuse_if_unrecorded(&request_id) {
+            return;
         }
         let mut reason = None;
         if let Ok(args) = &command.args {
@@ -315,7 +320,8 @@ impl Router {
         entry: Box<Entry>,
         error: &ToolError,
     ) {
-        let error = text::shorten(&error.0, ERROR);
+        let is_sleep = *error == ToolError::aborted() && now.slept_since(arrived) > TRANSIT;
+        let error = text::shorten(if is_sleep { SLEPT } else { &error.0 }, ERROR);
         self.outbox.push_back(wire::failure(request_id, &error));
         self.heartbeat.note_error(now, &entry.tool, &error);
         self.record(now, arrived, entry, Err(&error));

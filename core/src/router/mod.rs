@@ -6,6 +6,7 @@
 
 mod activity;
 mod answers;
+mod arrears;
 mod call;
 mod changes;
 mod computer;
@@ -96,6 +97,8 @@ pub struct Router {
     online: bool,
     accepting: bool,
     backlog: usize,
+    /// While calls are refused for want of an audit log, how many have been.
+    refused_unrecorded: Option<u64>,
     calls: BTreeMap<CallId, Call>,
     received: u64,
     recent: RecentIds,
@@ -126,6 +129,7 @@ impl Router {
             online: false,
             accepting: true,
             backlog: 0,
+            refused_unrecorded: None,
             calls: BTreeMap::new(),
             received: 0,
             recent: RecentIds::default(),

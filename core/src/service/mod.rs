@@ -250,7 +250,7 @@ impl Service {
         let was_in_turn =
             self.fronts.get(&front).is_some_and(|it| matches!(it.loan, Some(Loan::Directory(_))));
         if was_in_turn && self.status.warm && self.is_sole_lender(front) {
-            reject_questions(now, router(client), CHAT_GONE);
+            router(client).reject_questions(now, CHAT_GONE);
         }
         self.fronts.remove(&front);
         self.lending.take_back(now, client, front, Parting::HungUp);
@@ -405,7 +405,7 @@ impl Service {
         let hints = Hints::about(&directory, self.fronts.values().map(|front| &front.hints));
         router.set_place(directory, hints);
         if !self.can_ask() {
-            reject_questions(now, router, NOBODY_TO_ASK);
+            router.reject_questions(now, NOBODY_TO_ASK);
         }
         let is_idle = router.is_idle();
         let (tools, leases) = (router.advertised().len(), router.leases(now));
@@ -439,13 +439,6 @@ impl Service {
 
 fn router(client: &mut Client) -> &mut Router {
     client.tools().expect("a service's client has tools")
-}
-
-fn reject_questions(now: Time, router: &mut Router, why: &str) {
-    for question in router.questions().cloned().collect::<Vec<_>>() {
-        let reason = format!("{why} ({})", question.cause());
-        router.handle_answer(now, &question.id, Answer::Reject(Some(reason)));
-    }
 }
 
 fn shared_directory(loans: &[&Loan], own: &Path) -> Directory {

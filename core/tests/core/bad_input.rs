@@ -1,5 +1,7 @@
 //! Whatever a relay sends, a call with a usable id gets one reply and the connection lives.
 
+use std::time::Duration;
+
 use hermes_relay_core::access::Preset;
 use hermes_relay_core::limits;
 use proptest::prelude::*;
@@ -107,6 +109,32 @@ fn a_relay_that_stops_reading_gets_refusals_and_is_then_dropped() {
 
     world.act(|client, now, socket| client.handle_backlog(now, socket, limits::UNSENT + 1));
     assert!(!world.client.is_online());
+}
+
+#[test]
+fn a_backlog_may_shrink_slowly_but_not_stand_still_however_much_the_relay_sends() {
+    let mut world = World::serving(Preset::FullAccess);
+    for bytes in [900, 800, 0, 0, 700, 900] {
+        assert!(world.client.is_online());
+        world.act(|client, now, socket| client.handle_backlog(now, socket, bytes));
+        world.advance(Duration::from_secs(if bytes == 900 { 10 } else { 20 }));
+    }
+    assert!(!world.client.is_online());
+}
+
+#[test]
+fn calls_are_refused_while_the_audit_log_is_far_behind_and_then_share_one_entry() {
+    let mut world = World::serving(Preset::FullAccess);
+    world.steer(|router, now| router.set_unwritten(now, limits::UNWRITTEN_ENTRIES));
+    for call in [world.agent_runs("make"), world.agent_runs("make")] {
+        assert!(world.error(&call).contains("cannot write its audit log"));
+    }
+    assert!(world.permits.is_empty() && world.audit.is_empty());
+
+    world.steer(|router, now| router.set_unwritten(now, 0));
+    assert!(world.audit[0].outcome.summary.as_ref().unwrap().starts_with("refused 2 calls"));
+    world.agent_runs("make");
+    assert_eq!(world.permits.len(), 1);
 }
 
 #[test]

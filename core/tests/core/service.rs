@@ -5,6 +5,7 @@ use std::path::Path;
 use hermes_relay_core::access::Preset;
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::grants::Answer;
+use hermes_relay_core::policy::{Rule, Scope, Verdict};
 use hermes_relay_core::router::{Activity, Countdown, RunningCall};
 use hermes_relay_core::service::control::{self, Ending, Loan, Notice, Request};
 use hermes_relay_core::service::{FrontId, Output, Seat, Service};
@@ -158,6 +159,22 @@ fn questions_go_to_every_front_and_are_refused_with_nobody_to_ask() {
         assert!(notices.contains(&&Notice::Ask(question.clone())));
         assert!(notices.contains(&&Notice::Closed(question.id.clone())));
     }
+}
+
+#[test]
+fn a_call_that_loses_its_reviewer_is_told_the_setting_that_it_was_asked_under() {
+    let mut world = World::seated(Preset::AskEveryTime, seat());
+    world.join(1, None);
+    world.agent_runs("make");
+    let rule = Rule { verdict: Verdict::Ask, scope: Scope::Command(vec!["make".into()]) };
+    world.steer(|router, now| router.set_policy(now, router.own_policy().clone().with_rules([rule])));
+    world.advance(seconds(28));
+    let repeat = world.agent_runs("make");
+    assert_eq!(world.questions.len(), 1);
+
+    world.hang_up(1);
+
+    assert!(world.error(&repeat).contains("has the rule"), "{}", world.error(&repeat));
 }
 
 #[test]

@@ -27,7 +27,7 @@ fn a_call_that_waited_in_the_socket_during_sleep_is_not_run() {
     let call = world.agent_runs("make deploy");
 
     assert!(world.permits.is_empty());
-    assert_eq!(world.error(&call), "aborted");
+    assert!(world.error(&call).starts_with("aborted: this computer slept, or its clock jumped"));
 }
 
 #[test]

@@ -140,6 +140,10 @@ impl Error {
         };
         let any = |failure: &Failure, is_it: fn(&Failure) -> bool| failure.causes().any(is_it);
         Some(match self {
+            Self::Store(error) => error.advice()?.into(),
+            Self::Connect(_, Failure::CannotRenew(_)) => {
+                "Your pairing is unchanged, and is renewed once that file can be written.".into()
+            }
             Self::NoHost => format!("To pair, {}", pair("ws://HOST:8767")),
             Self::SeveralHosts(_) => {
                 "Pass --remote URL, or choose one with: hermes-relay hosts select URL".into()

@@ -20,6 +20,12 @@ impl App {
         }
     }
 
+    /// A failed check if the state folder is there and takes no writes.
+    pub fn inspect_disk(&self) -> Option<Check> {
+        let error = self.store.sessions_path().exists().then(|| self.store.check_room())?.err()?;
+        Some(Check::error("disk", &error.into()))
+    }
+
     /// How the daemon is doing.
     pub fn inspect_daemon(&self) -> Check {
         match self.store.daemon_status() {

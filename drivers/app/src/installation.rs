@@ -7,6 +7,7 @@ use hermes_relay_core::host::RelayUrl;
 use hermes_relay_os::autostart::Record;
 use hermes_relay_os::login_service::{Launch, LoginService};
 use hermes_relay_os::program;
+use hermes_relay_store::PATH_VARIABLES;
 
 use crate::error::trying;
 use crate::{App, Error, Result};
@@ -14,18 +15,8 @@ use crate::{App, Error, Result};
 /// Given this, the daemon works from the home folder, and waits for a relay that it cannot reach at first.
 pub const AT_LOGIN_ARGUMENT: &str = "--at-login";
 
-/// Without these, the daemon would find other programs, trust other roots or obey another policy than the user sees.
-const KEPT_VARIABLES: &[&str] = &[
-    "PATH",
-    "NODE_EXTRA_CA_CERTS",
-    "HERMES_RELAY_ACTIVITY_EVIDENCE_DIR",
-    "HERMES_RELAY_ADB_PATH",
-    "HERMES_RELAY_DESKTOP_SETTINGS_PATH",
-    "HERMES_RELAY_GRANT_BRIDGE_DIR",
-    "HERMES_RELAY_GRANT_CANCEL_PATH",
-    "HERMES_RELAY_HOST_ACCESS_POLICY_PATH",
-    "HERMES_RELAY_INSTALL_DIR",
-];
+/// Without these, the daemon would find other programs or trust other roots than the user sees.
+const KEPT_VARIABLES: [&str; 3] = ["PATH", "NODE_EXTRA_CA_CERTS", "HERMES_RELAY_ADB_PATH"];
 
 /// What the daemon that starts at login serves.
 pub struct AtLogin<'a> {
@@ -100,7 +91,7 @@ impl App {
         flags.extend(options.host.into_iter().flat_map(|url| ["--remote", url.as_str()]));
         flags.extend(options.flags.iter().filter(|flag| **flag != AT_LOGIN_ARGUMENT));
         let assignment = |name: &&str| Some(format!("{name}={}", env::var_os(name)?.display()));
-        let variables: Vec<_> = KEPT_VARIABLES.iter().filter_map(assignment).collect();
+        let variables: Vec<_> = KEPT_VARIABLES.iter().chain(&PATH_VARIABLES).filter_map(assignment).collect();
         then(Launch {
             program: &self.own_cli()?,
             foreground: &[&["daemon", "--log-to-file"], &flags[..]].concat(),

@@ -144,6 +144,7 @@ impl App {
     ) -> Result<(hermes_relay_store::Session, Route)> {
         // A code works once, so what would stop its token being saved must come out before it is spent.
         self.store.check_pairing_files()?;
+        self.store.check_room()?;
         let interfaces =
             if routes.iter().any(Route::is_exposed) { network::interfaces() } else { Vec::new() };
         let networks = Whereabouts { interfaces, confirmed: Vec::new() }.unconfirmed(routes);

@@ -2,23 +2,27 @@
 
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
+use std::time::Duration;
 
 use hermes_relay_core::connection::{ConnectionEvent, Failure, Need, Retry, Session, Target};
+use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::network::{Place, Whereabouts, place};
-use hermes_relay_core::secret::{Credential, RefreshToken};
+use hermes_relay_core::secret::{Credential, RefreshToken, SessionToken};
 use hermes_relay_core::{Client, Config, Event};
 use hermes_relay_os::elevation::is_elevated;
 use hermes_relay_os::network::Watch;
 use hermes_relay_smol::{Driver, now};
-use hermes_relay_store::RefreshTurn;
-use smol::Task;
+use hermes_relay_store::{Login, RefreshTurn};
 use smol::channel::{self, Receiver};
 use smol::future::FutureExt;
 use smol::stream::Stream;
+use smol::{Task, Timer};
 
 use crate::error::trying;
 use crate::login::login;
 use crate::{App, Error, Pairing, Result};
+
+const SAVE_AGAIN: Duration = Duration::from_secs(2);
 
 /// A [`Driver`] that follows the network, renews its token and keeps its pairing's files up to date. It is
 /// polled in the same way.
@@ -33,7 +37,17 @@ pub(crate) struct Socket {
     refreshing: Option<(RefreshTurn, RefreshToken)>,
     /// Whether the last attempt lacked the user's word for this network.
     unconfirmed: bool,
+    unsaved: Option<Unsaved>,
     trouble: Option<Error>,
+}
+
+/// A login that the disk has not taken. It may hold the pairing's only tokens that still work.
+struct Unsaved {
+    route: RelayUrl,
+    /// The token that the disk has.
+    replaces: SessionToken,
+    login: Login,
+    retry: Timer,
 }
 
 enum Finding {
@@ -62,6 +76,7 @@ impl App {
             errand: None,
             refreshing: None,
             unconfirmed: false,
+            unsaved: None,
             trouble: None,
         };
         socket.watch_network();
@@ -81,6 +96,9 @@ impl Socket {
                 && changes.as_mut().poll_next(context) == Poll::Ready(Some(()))
             {
                 self.driver.client().handle_network_change(now());
+            }
+            while self.unsaved.as_mut().is_some_and(|unsaved| unsaved.retry.poll(context).is_ready()) {
+                self.save_again();
             }
             if let Poll::Ready(event) = self.driver.poll_next(context) {
                 if let Event::Connection(event) = &event {
@@ -105,7 +123,13 @@ impl Socket {
 
     /// Follows the stored pairing, from the next attempt on. Fails if there is none any more.
     pub(crate) fn reload(&mut self) -> Result<()> {
-        let latest = self.app.latest(&self.pairing);
+        self.save_again();
+        let mut latest = self.app.latest(&self.pairing);
+        if let (Ok(latest), Some(unsaved)) = (&mut latest, &self.unsaved)
+            && latest.token == unsaved.replaces
+        {
+            latest.token = unsaved.login.token.clone();
+        }
         if matches!(latest, Err(Error::NotPaired(_))) {
             _ = self.app.store.prune_refresh_tokens(None);
         }
@@ -136,7 +160,9 @@ impl Socket {
         self.refreshing.take_if(|_| need == Need::Renewal);
         self.errand = Some(smol::unblock(move || match need {
             Need::Whereabouts => Finding::Whereabouts(app.whereabouts(&host)),
-            Need::Renewal => Finding::Turn(app.store.refresh_turn()),
+            Need::Renewal => {
+                Finding::Turn(app.store.refresh_turn().and_then(|turn| app.store.check_room().map(|()| turn)))
+            }
         }));
     }
 
@@ -146,10 +172,10 @@ impl Socket {
                 let whereabouts = self.or_trouble(found).unwrap_or_default();
                 self.driver.client().handle_whereabouts(now(), &whereabouts);
             }
-            Finding::Turn(turn) => {
-                let found =
-                    turn.map_err(Error::from).and_then(|turn| Ok(Some(turn).zip(self.refresh_token()?)));
-                let found = self.or_trouble(found).flatten();
+            Finding::Turn(Err(error)) => self.driver.client().put_off_renewal(now(), error.to_string()),
+            Finding::Turn(Ok(turn)) => {
+                let token = self.refresh_token();
+                let found = Some(turn).zip(self.or_trouble(token).flatten());
                 let taken = self
                     .driver
                     .client()
@@ -182,11 +208,32 @@ impl Socket {
 
     fn save(&mut self, session: &Session) {
         let used = std::mem::replace(&mut self.pairing.token, session.token.clone());
-        let saved = self.app.store.save_login(&session.route.url, &used, &login(session));
-        self.or_trouble(saved.map_err(Error::from));
+        let replaces = self.unsaved.take().map_or(used, |earlier| earlier.replaces);
+        self.unsaved = Some(Unsaved {
+            route: session.route.url.clone(),
+            replaces,
+            login: login(session),
+            retry: Timer::interval(SAVE_AGAIN),
+        });
+        self.save_again();
+    }
+
+    /// Stores the last login, if the disk refused it before.
+    fn save_again(&mut self) {
+        let Some(Unsaved { route, replaces, login, .. }) = &self.unsaved else { return };
+        let saved = self.app.store.save_login(route, replaces, login);
+        if self.or_trouble(saved.map_err(Error::from)).is_some() {
+            self.unsaved = None;
+        }
     }
 
     fn or_trouble<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.trouble = Some(error)).ok()
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        self.save_again();
     }
 }

@@ -11,7 +11,10 @@ use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs}
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{ClientConfig, ClientConnection, DigitallySignedStruct, Error, OtherError, SignatureScheme};
+use rustls::{
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, Error, OtherError,
+    SignatureScheme,
+};
 use rustls_platform_verifier::Verifier;
 
 /// The roots that a `wss` server's certificate must lead to: the system's, and any that are added.
@@ -110,6 +113,9 @@ impl Tls {
     fn explain(&self, error: Error) -> Failure {
         match error {
             Error::Other(ref other) if let Some(cause) = other.0.downcast_ref::<Failure>() => cause.clone(),
+            Error::InvalidCertificate(
+                why @ (CertificateError::ExpiredContext { .. } | CertificateError::NotValidYetContext { .. }),
+            ) => Failure::Untrusted(format!("{why}; check this machine's clock")),
             Error::InvalidCertificate(why) => Failure::Untrusted(why.to_string()),
             Error::InvalidMessage(_) if self.0.is_handshaking() => {
                 Failure::NotARelay("it does not speak TLS here; check wss:// against ws://".into())

@@ -183,7 +183,10 @@ impl Client<'_> {
             state.desktops.join(self.id, &self.outbox, device);
             match kind.strip_prefix("desktop.").unwrap_or(kind) {
                 "status" => state.desktops.set_status(self.id, payload),
-                "response" => state.desktops.respond(self.id, payload, size),
+                "response" => {
+                    state.counters.stray_replies +=
+                        usize::from(!state.desktops.respond(self.id, payload, size))
+                }
                 hint @ ("workspace" | "active_editor") => _ = state.hints.insert(hint.into(), payload),
                 _ => {}
             }

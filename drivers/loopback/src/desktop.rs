@@ -143,7 +143,8 @@ impl Desktops {
         desktop.advertisement = self.latest.clone();
     }
 
-    pub(crate) fn respond(&mut self, id: SocketId, response: Value, size: usize) {
+    /// Returns whether a call was waiting for it.
+    pub(crate) fn respond(&mut self, id: SocketId, response: Value, size: usize) -> bool {
         self.responses.push_back((response.clone(), size));
         self.response_bytes += size;
         while self.response_bytes > KEPT_RESPONSE_BYTES
@@ -152,9 +153,9 @@ impl Desktops {
             self.response_bytes -= size;
         }
 
-        let Some(request_id) = response["request_id"].as_str() else { return };
+        let Some(request_id) = response["request_id"].as_str() else { return false };
         if self.pending.get(request_id).is_some_and(|(asked, _)| *asked != id) {
-            return;
+            return false;
         }
         if let Some(record) = self.record(request_id) {
             if let Some(error) = text(&response["error"]) {
@@ -165,10 +166,8 @@ impl Desktops {
                 record["decision"] = json!(if status < 400 { "executed" } else { "error" });
             }
         }
-        if let Some((_, reply)) = self.pending.remove(request_id) {
-            // The caller may have given up this instant.
-            let _ = reply.send(response);
-        }
+        // The caller may have given up this instant.
+        self.pending.remove(request_id).is_some_and(|(_, reply)| reply.send(response).is_ok())
     }
 
     /// Takes a socket off the channel, which fails its calls.

@@ -32,6 +32,8 @@ pub struct Counters {
     pub gateways: usize,
     /// Prompts accepted.
     pub prompts: usize,
+    /// Tool replies that no call waited for: late ones, and repeats.
+    pub stray_replies: usize,
 }
 
 pub(crate) struct Host {

@@ -25,13 +25,33 @@ impl Store {
     ///
     /// Screenshots are taken out of the entries, and kept as evidence if that is turned on.
     pub fn append_audit(&self, entries: &mut [Entry]) -> Result<()> {
+        let lines = self.audit_lines(entries);
+        if lines.is_empty() { Ok(()) } else { self.append_lines(&self.0.audit, &lines) }
+    }
+
+    /// Like [`append_audit`](Self::append_audit), and leaves in `entries` just those that the disk did not take.
+    pub fn drain_audit(&self, entries: &mut Vec<Entry>) -> Result<()> {
+        let (lines, mut written) = (self.audit_lines(entries), 0);
+        match self.append_counting(&self.0.audit, &lines, &mut written) {
+            Ok(()) => entries.clear(),
+            Err(error) => {
+                // An entry that lacks only its line feed is whole: the next writer adds that.
+                let whole = lines.iter().take(written + 1).filter(|byte| **byte == b'\n').count();
+                entries.drain(..whole);
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn audit_lines(&self, entries: &mut [Entry]) -> Vec<u8> {
         let mut lines = Vec::with_capacity(entries.len() * 512);
         for entry in entries {
             self.keep_evidence(&mut entry.outcome);
             serde_json::to_writer(&mut lines, entry).expect("an entry serialises");
             lines.push(b'\n');
         }
-        if lines.is_empty() { Ok(()) } else { self.append_lines(&self.0.audit, &lines) }
+        lines
     }
 
     /// The newest `limit` entries, oldest first. Lines that make no sense are skipped.

@@ -99,7 +99,7 @@ impl DaemonLock {
     fn name(directory: &Path, purpose: &str) -> Result<Self> {
         let (owner, token) = (Owner::current(), stamp::uuid());
         let record = Record { owner, token, created_at: stamp::epoch_ms(), purpose: purpose.into() };
-        document::publish(&directory.join(OWNER_FILE), &record)?;
+        document::publish(&directory.join(OWNER_FILE), &record).inspect_err(|_| _ = discard(directory))?;
         Ok(Self { directory: directory.into(), token: record.token })
     }
 }

@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::error::{Attempt, Error, Result};
 use crate::lock::Lock;
+use crate::upkeep::remove_leftovers_of;
 
 pub(crate) type Object = Map<String, Value>;
 
@@ -41,11 +42,16 @@ pub(crate) fn read_as<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 }
 
 /// Changes the object in a file, and writes it only if it then differs.
-pub(crate) fn update<T>(_: &Lock, path: &Path, change: impl FnOnce(&mut Object) -> Result<T>) -> Result<T> {
+pub(crate) fn update<T>(
+    lock: &Lock,
+    path: &Path,
+    change: impl FnOnce(&mut Object) -> Result<T>,
+) -> Result<T> {
     let before = read(path)?;
     let mut object = before.clone();
     let result = change(&mut object)?;
     if object != before {
+        remove_leftovers_of(lock, path);
         write(path, &pretty(&object))?;
     }
     Ok(result)

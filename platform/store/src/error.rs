@@ -64,6 +64,24 @@ pub enum Error {
 }
 
 impl Error {
+    /// What to do about a disk that takes no writes.
+    pub fn advice(&self) -> Option<&'static str> {
+        let Self::Io { cause, .. } = self else { return None };
+        match cause.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some(
+                "The disk is full. Free some space and try again. `hermes-relay daemon stop --emergency` needs none.",
+            ),
+            io::ErrorKind::ReadOnlyFilesystem => Some(
+                "The disk is read-only. Mount it for writing and try again. `hermes-relay daemon stop --emergency` \
+                 works as it is.",
+            ),
+            io::ErrorKind::PermissionDenied => {
+                Some("Check that the file and its folder belong to you, and that you may write them.")
+            }
+            _ => None,
+        }
+    }
+
     pub(crate) fn damaged(path: &Path, why: impl Into<String>) -> Self {
         Self::Damaged { path: path.into(), why: why.into() }
     }

@@ -46,6 +46,7 @@ mod shells;
 mod stamp;
 mod status;
 mod tray;
+mod upkeep;
 mod watch;
 
 use std::path::{Path, PathBuf};
@@ -60,6 +61,7 @@ pub use follow::AuditFollower;
 pub use hosts::Hosts;
 pub use lookout::Lookout;
 pub use owner::Owner;
+pub use paths::PATH_VARIABLES;
 pub use policy::HostAccess;
 pub use refresh::RefreshTurn;
 pub use seat::{Claim, ControlSecret, Holder, Seat};

@@ -48,6 +48,8 @@ impl Store {
     }
 }
 
+/// A file that can only be read can still be locked, so on a read-only disk a running service is still found.
 fn open(path: &Path) -> Result<File> {
-    in_directory(path, || append_private(path)).to("open", path)
+    let opened = in_directory(path, || append_private(path));
+    opened.or_else(|error| File::open(path).map_err(|_| error)).to("open", path)
 }

@@ -22,8 +22,25 @@ impl Store {
 
     /// Appends whole lines in one write.
     pub(crate) fn append_lines(&self, path: &Path, lines: &[u8]) -> Result<()> {
+        self.append_counting(path, lines, &mut 0)
+    }
+
+    /// The same, adding to `written` the bytes that the file took, which a full disk can leave at some.
+    pub(crate) fn append_counting(&self, path: &Path, lines: &[u8], written: &mut usize) -> Result<()> {
         let lock = self.lock_logs()?;
-        open(&lock, path)?.write_all(lines).to("write", path)
+        Counting(open(&lock, path)?, written).write_all(lines).to("write", path)
+    }
+}
+
+struct Counting<'a>(File, &'a mut usize);
+
+impl Write for Counting<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).inspect(|count| *self.1 += count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 

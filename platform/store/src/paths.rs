@@ -31,13 +31,22 @@ pub(crate) struct Paths {
     install: PathBuf,
 }
 
+/// The variables that move a file. A process that is to see the same files needs the same values.
+pub const PATH_VARIABLES: [&str; 6] = [POLICY, SETTINGS, BRIDGE, CANCEL, EVIDENCE, INSTALL];
+const POLICY: &str = "HERMES_RELAY_HOST_ACCESS_POLICY_PATH";
+const SETTINGS: &str = "HERMES_RELAY_DESKTOP_SETTINGS_PATH";
+const BRIDGE: &str = "HERMES_RELAY_GRANT_BRIDGE_DIR";
+const CANCEL: &str = "HERMES_RELAY_GRANT_CANCEL_PATH";
+const EVIDENCE: &str = "HERMES_RELAY_ACTIVITY_EVIDENCE_DIR";
+const INSTALL: &str = "HERMES_RELAY_INSTALL_DIR";
+
 impl Paths {
     pub(crate) fn new(root: PathBuf, variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let root = std::path::absolute(&root).unwrap_or(root);
         // An empty variable has no absolute form, and so counts as unset.
         let or =
             |name, default| variable(name).and_then(|path| std::path::absolute(path).ok()).unwrap_or(default);
-        let bridge = or("HERMES_RELAY_GRANT_BRIDGE_DIR", root.join("grant-bridge"));
+        let bridge = or(BRIDGE, root.join("grant-bridge"));
         let ours = root.join("relay-client");
         Self {
             rules: ours.join("rules.json"),
@@ -46,20 +55,20 @@ impl Paths {
             sessions: root.join("remote-sessions.json"),
             device_id: root.join("desktop-device-id"),
             control: root.join("desktop-control.json"),
-            policy: or("HERMES_RELAY_HOST_ACCESS_POLICY_PATH", root.join("desktop-host-access.json")),
-            settings: or("HERMES_RELAY_DESKTOP_SETTINGS_PATH", root.join("desktop-settings.json")),
+            policy: or(POLICY, root.join("desktop-host-access.json")),
+            settings: or(SETTINGS, root.join("desktop-settings.json")),
             status: root.join("daemon-status.json"),
             instance_lock: root.join("daemon-instance.lock"),
             lifecycle_lock: root.join("daemon-lifecycle.lock"),
             daemon_log: root.join("daemon.log"),
-            cancel: or("HERMES_RELAY_GRANT_CANCEL_PATH", bridge.join("cancel-active.json")),
+            cancel: or(CANCEL, bridge.join("cancel-active.json")),
             bridge,
             audit: root.join("desktop-audit.jsonl"),
-            evidence: or("HERMES_RELAY_ACTIVITY_EVIDENCE_DIR", root.join("activity-evidence")),
+            evidence: or(EVIDENCE, root.join("activity-evidence")),
             tray_log: root.join("tray.log"),
             show_request: root.join("tray-show-request"),
             jobs: root.join("desktop-jobs"),
-            install: or("HERMES_RELAY_INSTALL_DIR", root.join("bin")),
+            install: or(INSTALL, root.join("bin")),
             root,
         }
     }

@@ -78,8 +78,12 @@ impl Store {
         let lock = self.lock()?;
         let owner = self.paired(url)?.url;
         let access = decide()?;
+        // The TypeScript client reads Restricted with consent as trusted, so no crash may leave the two together.
+        if access == Access::RESTRICTED {
+            self.policy_file()?;
+            self.write_consent(&lock, &owner, false)?;
+        }
         self.write_access(&lock, &owner, access)?;
-        // The TypeScript client reads Restricted with consent as trusted.
         self.write_consent(&lock, &owner, access != Access::RESTRICTED)?;
         Ok(access)
     }

@@ -132,19 +132,21 @@ impl Store {
         self.hosts()?;
         self.policy_file()?;
         self.rules_file()?;
-        let path = &self.0.sessions;
-        let left = document::update(&lock, path, |file| {
-            child(file, "sessions").shift_remove(&session.key);
-            read(file, path)
-        })?;
-        self.prune_refresh(&lock, None)?;
+        let mut left = self.sessions()?;
+        left.retain(|other| other.key != session.key);
         // Another spelling of the address shares the policy, and keeps it.
         if left.iter().all(|other| other.url.id() != session.url.id()) {
+            // The pairing goes last, so that after a crash it can be forgotten again, and the next one inherits nothing.
+            self.write_consent(&lock, &session.url, false)?;
             self.remove_access(&lock, &session.url)?;
             self.write_networks(&lock, &session.url, Vec::new())?;
             self.remove_rulebook(&lock, &session.url)?;
         }
         self.remove_host(&lock, &session, left.first())?;
+        document::update(&lock, &self.0.sessions, |file| {
+            Ok(child(file, "sessions").shift_remove(&session.key))
+        })?;
+        self.prune_refresh(&lock, None)?;
         Ok(session)
     }
 

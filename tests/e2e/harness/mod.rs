@@ -58,7 +58,8 @@ pub(crate) fn json_lines(text: &str) -> Vec<serde_json::Value> {
     text.lines().map(parse).collect()
 }
 
-fn within_patience<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+/// Like [`wait_for`], and gives `None` in place of a panic.
+pub(crate) fn within_patience<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let started = Instant::now();
     loop {
         let late = started.elapsed() > PATIENCE;

@@ -12,6 +12,7 @@ use hermes_relay_smol::now;
 use hermes_relay_store::{DaemonState, DaemonStatus};
 use serde_json::{Map, Value, json};
 
+use super::launch::FLAGS;
 use crate::error::spawn;
 use crate::service::Report;
 use crate::{App, Error, Pairing, Result};
@@ -72,9 +73,15 @@ pub(super) struct Journal<'a> {
 }
 
 impl<'a> Journal<'a> {
-    pub(super) fn open(app: &'a App, pairing: &'a Pairing, log: &'a mut dyn FnMut(LogLine)) -> Self {
-        let status =
+    pub(super) fn open(
+        app: &'a App,
+        pairing: &'a Pairing,
+        flags: &[&str],
+        log: &'a mut dyn FnMut(LogLine),
+    ) -> Self {
+        let mut status =
             DaemonStatus { url: pairing.route.url.to_string(), ..DaemonStatus::starting(&pairing.host) };
+        status.other.insert(FLAGS.into(), flags.into());
         let fields = json!({ "url": status.url, "pid": status.owner.pid, "platform": identity::platform() });
         let mut journal = Self { app, pairing, status, log, pruned: None, activity: Activity::Idle };
         journal.show_computer_use(&computer::Status::default());
@@ -137,11 +144,12 @@ impl<'a> Journal<'a> {
         }
     }
 
-    /// Shows that the daemon is alive, and once an hour drops expired screenshots and orphaned requests.
+    /// Shows that the daemon is alive, and once an hour drops expired screenshots and what killed processes left.
     pub(super) fn tick(&mut self) {
         self.write_status();
         if self.pruned.is_none_or(|at| at.elapsed().as_secs() >= 3600) {
             self.pruned = Some(Instant::now());
+            self.app.store.prune_leftovers();
             let pruned = self.app.store.prune_evidence().and(self.app.store.prune_grant_requests());
             _ = pruned.map_err(|error| self.trouble(&error.into()));
         }

@@ -7,7 +7,19 @@ use hermes_relay_os::process;
 use hermes_relay_store::DaemonStatus;
 
 use crate::error::trying;
-use crate::{App, Error, Program, Result};
+use crate::{AT_LOGIN_ARGUMENT, App, Error, Program, Result};
+
+/// Where the status file lists a daemon's flags.
+pub(super) const FLAGS: &str = "flags";
+/// The flags that a restart keeps, each with the one that overrides it. `--allow-tools` goes with a token, which
+/// is not kept.
+const KEPT: [(&str, Option<&str>); 5] = [
+    ("--no-tools", None),
+    ("--no-computer-use", Some("--experimental-computer-use")),
+    ("--experimental-computer-use", Some("--no-computer-use")),
+    ("--log-human", None),
+    (AT_LOGIN_ARGUMENT, None),
+];
 
 impl App {
     /// The host that the running daemon serves, which a restart keeps.
@@ -16,9 +28,22 @@ impl App {
         status.configured_url.unwrap_or(status.url).parse().ok()
     }
 
+    /// The flags for a daemon that replaces the running one: those `given`, and that one's, so that no restart
+    /// opens what was closed.
+    pub fn restart_flags(&self, given: &[&'static str]) -> Vec<&'static str> {
+        let status = self.store.daemon_status().ok().flatten().filter(DaemonStatus::is_alive);
+        let earlier = status.as_ref().and_then(|status| status.other.get(FLAGS)?.as_array());
+        let kept = KEPT.into_iter().filter(|&(flag, opposite)| {
+            earlier.is_some_and(|earlier| earlier.contains(&flag.into()))
+                && !given.iter().any(|&given| given == flag || Some(given) == opposite)
+        });
+        kept.map(|(flag, _)| flag).chain(given.iter().copied()).collect()
+    }
+
     /// Has a daemon serve the paired host at `url` from the home folder, in place of any that is running.
     pub fn launch_daemon(&self, url: &RelayUrl) -> Result<DaemonStatus> {
-        let daemon = daemon_command(self.command(Program::Cli)?, Some(url));
+        let mut daemon = daemon_command(self.command(Program::Cli)?, Some(url));
+        daemon.args(self.restart_flags(&[]));
         self.start_daemon(url, None, daemon, self.running_daemon().is_some())
     }
 

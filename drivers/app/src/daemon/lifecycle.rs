@@ -89,7 +89,11 @@ impl App {
 
     /// Stops the daemon and returns its process id, or `None` if only the status of a dead one was left.
     pub fn stop_daemon(&self) -> Result<Option<u32>> {
-        let _lock = self.store.lock_daemon_lifecycle("daemon stop")?;
+        // The lock has to be written, and a full disk must not keep a daemon running.
+        let _lock = match self.store.lock_daemon_lifecycle("daemon stop") {
+            Err(hermes_relay_store::Error::Io { .. }) => None,
+            lock => Some(lock?),
+        };
         let running = self.running_daemon();
         match &running {
             Some(daemon) => {
@@ -99,7 +103,8 @@ impl App {
             None if matches!(self.store.daemon_status(), Ok(None)) => return Err(Error::NoDaemon),
             None => {}
         }
-        self.store.clear_daemon_status()?;
+        // On a read-only disk the status stays, and reads as that of a daemon that has ended.
+        self.store.clear_daemon_status().or_else(|error| running.as_ref().map(drop).ok_or(error))?;
         Ok(running.map(|daemon| daemon.pid))
     }
 
@@ -118,7 +123,8 @@ impl App {
             None,
             format!("emergency stop: {} services, {} jobs", stopped.services, stopped.jobs),
         );
-        daemon.and(Ok(self.store.clear_daemon_status()?)).map(|()| stopped)
+        _ = self.store.clear_daemon_status();
+        daemon.map(|()| stopped)
     }
 
     /// A chat that was between two services hears no order, and takes a seat just after. So this looks

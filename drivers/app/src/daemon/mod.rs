@@ -37,6 +37,8 @@ pub struct DaemonOptions {
     pub allow_tools: bool,
     /// Work from the home folder instead, and wait for a relay that cannot be reached at first.
     pub at_login: bool,
+    /// The flags that it was started with, for a restart to keep.
+    pub flags: Vec<&'static str>,
 }
 
 /// A daemon that has not yet run.
@@ -79,7 +81,7 @@ impl Daemon {
             log(LogLine::failure("instance_lock_failed", &error));
             error
         })?;
-        let mut journal = Journal::open(app, pairing, log);
+        let mut journal = Journal::open(app, pairing, &options.flags, log);
         let outcome = self.serve(app, pairing, options, &mut journal);
         journal.close(&outcome);
         outcome.map(drop)

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hermes_relay_core::audit::Entry;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
@@ -20,6 +20,8 @@ use crate::{App, Result};
 const BEHIND: usize = 4096;
 /// A rest after each batch lets the next one gather, with nobody to wake for each entry.
 const REST: Duration = Duration::from_millis(2);
+/// How often entries that the disk has refused are offered to it again.
+const RETRY: Duration = Duration::from_secs(1);
 
 pub(super) enum Task {
     Audit(Box<Entry>),
@@ -37,7 +39,14 @@ pub(super) struct Clerk {
 impl Clerk {
     pub(super) fn start(app: App, inputs: Sender<Input>) -> Result<Self> {
         let (tasks, queued) = mpsc::sync_channel(BEHIND);
-        let mut desk = Desk { app, inputs, offered: BTreeSet::new(), entries: Vec::new(), failing: false };
+        let mut desk = Desk {
+            app,
+            inputs,
+            offered: BTreeSet::new(),
+            entries: Vec::new(),
+            refused: None,
+            failing: false,
+        };
         Ok(Self { tasks, thread: spawn("clerk", move || desk.run(&queued))? })
     }
 
@@ -58,6 +67,8 @@ struct Desk {
     inputs: Sender<Input>,
     offered: BTreeSet<QuestionId>,
     entries: Vec<Entry>,
+    /// When the disk last refused `entries`, unless it has taken them since.
+    refused: Option<Instant>,
     failing: bool,
 }
 
@@ -65,8 +76,12 @@ impl Desk {
     fn run(&mut self, tasks: &Receiver<Task>) {
         // One that was left while nothing ran would otherwise end the first grant.
         _ = self.app.heed_cancel_file();
-        while let Ok(first) = tasks.recv() {
-            let batch = [first].into_iter().chain(tasks.try_iter().take(BEHIND));
+        loop {
+            let first = match tasks.recv_timeout(self.refused.map_or(Duration::MAX, |_| RETRY)) {
+                Err(RecvTimeoutError::Disconnected) => break,
+                task => task.ok(),
+            };
+            let batch = first.into_iter().chain(tasks.try_iter().take(BEHIND));
             let handled = batch.map(|task| self.handle(task)).fold(Ok(()), Result::and);
             let written = self.write_entries();
             // A full disk fails every batch, and is worth saying once.
@@ -75,10 +90,12 @@ impl Desk {
                     self.failing = true;
                     _ = self.inputs.send_blocking(Input::Trouble(error));
                 }
-                result => self.failing = result.is_err(),
+                result => self.failing = result.is_err() || self.refused.is_some(),
             }
             thread::park_timeout(REST);
         }
+        self.refused = None;
+        _ = self.write_entries();
     }
 
     fn handle(&mut self, task: Task) -> Result<()> {
@@ -110,9 +127,18 @@ impl Desk {
     }
 
     fn write_entries(&mut self) -> Result<()> {
-        let written =
-            if self.entries.is_empty() { Ok(()) } else { self.app.store.append_audit(&mut self.entries) };
-        self.entries.clear();
+        if self.entries.is_empty() {
+            return Ok(());
+        }
+        let was_refused = self.refused.is_some();
+        let mut written = Ok(());
+        if self.refused.is_none_or(|at| at.elapsed() >= RETRY) {
+            written = self.app.store.drain_audit(&mut self.entries);
+            self.refused = written.is_err().then(Instant::now);
+        }
+        if was_refused || written.is_err() {
+            _ = self.inputs.send_blocking(Input::Unwritten(self.entries.len()));
+        }
         Ok(written?)
     }
 }

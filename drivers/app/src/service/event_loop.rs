@@ -229,6 +229,7 @@ impl EventLoop {
             Input::Answer(id, answer) => _ = self.router().handle_answer(now, &id, answer),
             Input::Catalog(catalog) => self.router().set_catalog(now, catalog),
             Input::Trouble(error) => (self.report)(Report::Trouble(error)),
+            Input::Unwritten(entries) => self.router().set_unwritten(now, entries),
             Input::Leave => self.service.leave(now, client),
             Input::Stop => self.service.stop(now, client, Ending::Left),
         }

@@ -78,6 +78,8 @@ pub(crate) enum Input {
     Changed(Changed),
     Answer(QuestionId, Answer),
     Trouble(Error),
+    /// How many audit entries the disk has refused so far.
+    Unwritten(usize),
     Leave,
     Stop,
 }

@@ -61,6 +61,12 @@ impl<'a> Replacement<'a> {
         Ok(Self { dir, name, file, temporary: Some(temporary) })
     }
 
+    /// If `name` is that of such a file, as a process that is killed leaves one, the name that it was to take.
+    pub fn target_of(name: &str) -> Option<&str> {
+        let (target, random) = name.strip_suffix(".tmp")?.rsplit_once('.')?;
+        (random.len() == 12 && random.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(target)
+    }
+
     /// The new file, open for reading and writing.
     pub fn file(&self) -> &File {
         &self.file

@@ -1,4 +1,5 @@
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use hermes_relay_store::{DaemonStatus, Error, Owner};
 use serde_json::json;
@@ -89,4 +90,26 @@ fn the_log_is_private_and_rotated() {
     assert_eq!([home.text("daemon.log.1"), home.text("daemon.log")].map(|log| log.lines().count()), [2, 1]);
     #[cfg(unix)]
     assert_eq!(home.mode("daemon.log"), 0o600);
+}
+
+#[test]
+fn what_killed_writers_left_is_pruned_once_old_and_only_if_it_is_ours() {
+    let home = Home::paired();
+    let leave = |name: &str, age: u64| {
+        let name = format!("{name}.0123456789ab.tmp");
+        home.write(&name, "half");
+        let file = std::fs::File::options().write(true).open(home.path(&name)).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_mins(age)).unwrap();
+        home.path(&name)
+    };
+    let left = [
+        leave("daemon-status.json", 11),
+        leave("grant-bridge/request-a.json", 11),
+        leave("grant-bridge/request-b.json", 1),
+        leave("config.yaml", 11),
+    ];
+
+    home.prune_leftovers();
+
+    assert_eq!(left.map(|path| path.exists()), [false, false, true, true]);
 }

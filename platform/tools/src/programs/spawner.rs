@@ -69,7 +69,7 @@ pub(crate) fn directory(call: &Call<'_>, cwd: &Place) -> Result<OsString, ToolEr
 pub(crate) struct Spawner {
     pub(super) jobs: Jobs,
     keeper: Vec<OsString>,
-    idle: Mutex<Vec<Keeper>>,
+    idle: Arc<Mutex<Vec<Keeper>>>,
 }
 
 struct Keeper {
@@ -80,7 +80,7 @@ struct Keeper {
 
 impl Spawner {
     pub(crate) fn new(setup: &Setup) -> Arc<Self> {
-        Arc::new(Self { jobs: Jobs::at(&setup.jobs), keeper: setup.keeper.clone(), idle: Mutex::default() })
+        Arc::new(Self { jobs: Jobs::at(&setup.jobs), keeper: setup.keeper.clone(), idle: Arc::default() })
     }
 
     /// Adds a tool whose executor needs the spawner.
@@ -168,7 +168,12 @@ impl Spawner {
             let mut child = keeper.spawn()?;
             let (orders, reports) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
             let pid = child.id();
-            thread::Builder::new().name("reaper".into()).spawn(move || child.wait())?;
+            let idle = Arc::downgrade(&self.idle);
+            thread::Builder::new().name("reaper".into()).spawn(move || {
+                _ = child.wait();
+                idle.upgrade()
+                    .inspect(|idle| idle.lock().expect(NO_PANIC).retain(|keeper| keeper.pid != pid));
+            })?;
             Ok(Keeper { pid, orders, reports: BufReader::new(reports) })
         };
         start().at("run", Path::new(program)).map_err(|error| ToolError(format!("spawn failed: {error}")))

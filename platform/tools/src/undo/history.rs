@@ -64,7 +64,7 @@ impl Journal {
             }
         }
         changes.retain(|change| !is_older(change.time(), self.retention.age));
-        changes.sort_by_key(|change| Reverse(change.header.at_us));
+        changes.sort_by_key(|change| Reverse(change.header.order.unwrap_or(change.header.at_us)));
         settle_standings(&mut changes);
         changes.retain(|change| !change.steps.is_empty());
         Ok(History { changes })

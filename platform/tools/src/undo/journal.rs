@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime};
@@ -72,6 +72,21 @@ impl Journal {
             }
             _ = segment.file.unlock();
         }
+    }
+
+    /// The place of a change that begins at `at_us`, if the clock alone would not put it after all the others, as
+    /// when it has been set back. A file beside the folder holds the last place given.
+    pub(super) fn place_in_order(&self, at_us: u64) -> io::Result<Option<u64>> {
+        let path = self.folder.with_extension("order");
+        let open = || File::options().read(true).write(true).open(&path);
+        let mut file = open().or_else(|_| append_private(&path).and_then(|_| open()))?;
+        file.lock()?;
+        let mut last = [0; 8];
+        let last = file.read_exact(&mut last).map_or(0, |()| u64::from_le_bytes(last));
+        let place = at_us.max(last.saturating_add(1));
+        let written = file.rewind().and_then(|()| file.write_all(&place.to_le_bytes()));
+        _ = file.unlock();
+        written.map(|()| (place != at_us).then_some(place))
     }
 
     /// Takes back a file that ends in a whole record. The folder is listed only at a file's start and end.

@@ -28,6 +28,9 @@ pub(super) struct Header {
     pub(super) id: String,
     /// Epoch microseconds.
     pub(super) at_us: u64,
+    /// Stands in for `at_us` in the order of changes, where that is not past every earlier one's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) order: Option<u64>,
     pub(super) tool: String,
     #[serde(with = "path_text")]
     pub(super) path: PathBuf,

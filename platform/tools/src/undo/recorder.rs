@@ -96,8 +96,9 @@ impl<'a> Recorder<'a> {
     fn append(&self, phase: &mut Phase, record: &Record, content: &[u8]) -> io::Result<()> {
         let mut attempt = || {
             let segment = match std::mem::replace(phase, Phase::Failed) {
-                Phase::Unwritten(header) => {
+                Phase::Unwritten(mut header) => {
                     let segment = self.journal.borrow()?;
+                    header.order = self.journal.place_in_order(header.at_us)?;
                     Record::Change(header).write(&[], &segment.file)?;
                     segment
                 }
@@ -151,6 +152,7 @@ impl Header {
         Self {
             id: format!("{:010x}", fastrand::u64(..1 << 40)),
             at_us: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64,
+            order: None,
             tool: tool.into(),
             path: path.into(),
         }

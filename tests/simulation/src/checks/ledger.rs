@@ -262,7 +262,7 @@ impl Ledger {
         };
         let late = now + LAST_MOMENTS >= dispatch.arrived + dispatch.call.deed.wait();
         let says = |words| error.contains(words);
-        let (justified, situation) = match error {
+        let (justified, situation) = match if says("this computer slept") { "aborted" } else { error } {
             _ if duplicate => (true, Seen::DuplicateRefused),
             "aborted" if late => (true, Seen::CallTimedOut),
             "aborted" => return require!(dispatch.excused, "no call is aborted without cause"),
