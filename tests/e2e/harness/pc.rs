@@ -28,8 +28,9 @@ pub(crate) struct Pc {
 
 /// Setting up.
 impl Pc {
+    /// It runs the program that `HERMES_RELAY_E2E_BINARY` names, else this build.
     pub(crate) fn new() -> Self {
-        Self::with_binary(BINARY.as_ref())
+        Self::with_binary(std::env::var_os("HERMES_RELAY_E2E_BINARY").unwrap_or(BINARY.into()).as_ref())
     }
 
     /// With another build, or another client with the same commands.

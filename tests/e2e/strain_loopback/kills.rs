@@ -9,7 +9,7 @@ use std::{fs, thread};
 use serde_json::{Value, json};
 
 use super::{host, random, setting};
-use crate::harness::{BINARY, Pc, Process, Signal, is_running, signal, wait_until};
+use crate::harness::{Pc, Process, Signal, is_running, signal, wait_until};
 
 /// The system calls by which files change.
 const WRITES: &str = "/^(openat|write|fsync|fdatasync|rename.*|unlink.*|mkdir.*|ftruncate)$";
@@ -33,7 +33,7 @@ impl Pc {
     fn traced(&self, options: &[&str], line: &str) -> std::process::ExitStatus {
         let mut strace = self.program("strace");
         strace.args(["-f", "-e", &format!("trace={WRITES}"), "-o", "../trace"]).args(options);
-        Process::spawn(strace.arg(BINARY).args(line.split(' '))).finish().status
+        Process::spawn(strace.arg(self.binary()).args(line.split(' '))).finish().status
     }
 
     /// Runs `line` to its end, and gives the points at which it changed a file.
