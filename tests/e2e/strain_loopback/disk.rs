@@ -57,6 +57,7 @@ fn commands_say_what_is_wrong_and_spend_no_code() {
     with_each_fault("commands_say_what_is_wrong_and_spend_no_code", |pc, fault| {
         let (first, second) = (host(), host());
         pc.pair(&first);
+        pc.run(&["hosts", "access", "standard"]).success();
         let (token, code) = (pc.token(&first), second.new_code());
         let pair = ["pair", &code, "--remote", second.url()];
         pc.bash(fault.begin).success();
@@ -66,13 +67,14 @@ fn commands_say_what_is_wrong_and_spend_no_code() {
             &["hosts", "access", "restricted"],
             &["rules", "deny", "command", "rm"],
             &["daemon", "start"],
+            &["chat", "hello"],
         ] {
             pc.run(words).exits(1).says(fault.advice);
         }
         pc.run(&["doctor"]).prints(fault.advice);
         pc.run(&["hosts"]).success().prints(first.url());
         pc.run(&["audit"]).success().prints("host.pair");
-        pc.run(&["chat", "hello"]).success().prints("You said: hello").says("cannot ");
+        pc.run(&["chat", "--no-tools", "hello"]).success().prints("You said: hello").says("cannot ");
 
         pc.bash(fault.end).success();
         pc.run(&["daemon", "start"]).success();
