@@ -11,7 +11,9 @@ use crate::tools::Args;
 use crate::{Time, limits, text};
 
 const PREVIEW_LENGTH: usize = 120;
-const PREVIEWED: [&str; 14] = [
+const PREVIEWED: [&str; 16] = [
+    "app",
+    "layout",
     "serial",
     "source",
     "destination",
@@ -27,7 +29,11 @@ const PREVIEWED: [&str; 14] = [
     "port",
     "name",
 ];
-const DETAILED: [&str; 20] = [
+const DETAILED: [&str; 24] = [
+    "app",
+    "args",
+    "layout",
+    "windows",
     "command",
     "script",
     "executable",

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::access::Gate;
+use crate::autopilot::launch::Launch;
 
 /// Everything that one call would do.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +59,10 @@ pub enum Effect {
     SeeScreen,
     /// Move the pointer, click or type.
     SendInput,
+    /// Move, maximise, minimise or focus windows.
+    ArrangeWindows,
+    /// Open an app.
+    Launch(Launch),
     /// Change or read what Autopilot's overlay shows.
     Overlay,
     /// Run a program that talks to USB devices.
@@ -75,6 +80,7 @@ impl Effect {
             Self::SeeProcesses | Self::Signal(_) | Self::CancelJob(_) => Gate::Processes,
             Self::ReadClipboard | Self::WriteClipboard(_) | Self::SeeScreen | Self::SendInput => Gate::Screen,
             Self::Overlay => Gate::Overlay,
+            Self::ArrangeWindows | Self::Launch(_) => Gate::Screen,
             Self::Device(_) => Gate::Usb,
             Self::Custom(gate, _) => *gate,
         }

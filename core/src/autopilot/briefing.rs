@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
+use super::layout::{self, Managed};
 use super::{Content, Scene, TITLE, WINDOWS};
 use crate::computer::is_sensitive_window;
 use crate::text;
@@ -34,6 +35,8 @@ pub struct Briefing {
     on: bool,
     /// The user's own sensitive windows. `None` if the model may hear of no window at all.
     blocklist: Option<Vec<String>>,
+    /// The same list, for a tool that moves windows whether or not it may name them.
+    untouchable: Vec<String>,
 }
 
 impl Briefing {
@@ -58,7 +61,23 @@ impl Briefing {
                 _ = writeln!(context, "  desktop_list_surfaces has all {}.", list.items.len());
             }
         }
-        Self { context, on: scene.look.on, blocklist: blocklist.filter(|_| scene.look.on) }
+        Self {
+            context,
+            untouchable: Vec::new(),
+            on: scene.look.on,
+            blocklist: blocklist.filter(|_| scene.look.on),
+        }
+    }
+
+    /// For a call that may move windows, but none that `blocklist` makes sensitive.
+    #[must_use]
+    pub fn sparing(self, blocklist: &[String]) -> Self {
+        Self { untouchable: blocklist.into(), ..self }
+    }
+
+    /// Those of `windows` that the call may move.
+    pub fn candidates(&self, windows: Vec<Managed>) -> Vec<Managed> {
+        layout::candidates(windows, &self.untouchable)
     }
 
     /// Whether the model may hear of any window.

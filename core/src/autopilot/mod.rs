@@ -8,6 +8,8 @@ mod briefing;
 pub mod catalogue;
 mod checklist;
 mod content;
+pub mod launch;
+pub mod layout;
 mod narrator;
 mod orb;
 mod pilot;

@@ -29,7 +29,7 @@ pub(crate) use record::outcome;
 pub use record::{Caller, Deed};
 pub use refusal::{Code, Refusal};
 pub use screen::{Display, Point, Rect, Surface, Window};
-pub(crate) use sensitive::is_sensitive_window;
+pub(crate) use sensitive::{is_open_to_agent, is_sensitive_window};
 use serde::{Deserialize, Serialize};
 pub use warrant::{Task, Warrant};
 

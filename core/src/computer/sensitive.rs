@@ -85,6 +85,11 @@ pub(crate) fn is_sensitive_window(title: &str, app: &str, blocklist: &[String]) 
     check_secrets(&Window { title: title.into(), app: app.into(), ..Window::default() }, blocklist).is_err()
 }
 
+/// Whether a window is known, and is neither sensitive nor this client's.
+pub(crate) fn is_open_to_agent(window: &Window, blocklist: &[String]) -> bool {
+    check(Some(window), blocklist).is_ok()
+}
+
 fn blocked() -> Refusal {
     let message =
         "That window is blocked: it may hold passwords, payments, keys, security settings or approvals.";

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Answer;
 use crate::access::Capability;
+use crate::autopilot::launch::Launch;
 use crate::computer::Terms;
 use crate::plan::{Change, Effect, Place, Plan, Selector, Shell, Source};
 use crate::policy::{Reason, Rule};
@@ -152,6 +153,8 @@ fn describe(effect: &Effect) -> Vec<(&'static str, String)> {
         Effect::SeeScreen => vec![("See", "the screen".into())],
         Effect::SendInput => vec![("Control", "the pointer and the keyboard".into())],
         Effect::Overlay => vec![("Use", "the Autopilot overlay".into())],
+        Effect::ArrangeWindows => vec![("Arrange", "windows on the desktop".into())],
+        Effect::Launch(launch) => describe_launch(launch),
         Effect::Device(device) => {
             let mut lines: Vec<_> = device.cwd.iter().map(|cwd| ("Directory", locate(cwd))).collect();
             lines.push(("Program", device.program.clone()));
@@ -160,6 +163,17 @@ fn describe(effect: &Effect) -> Vec<(&'static str, String)> {
         }
         Effect::Custom(_, words) => vec![("Effect", words.clone())],
     }
+}
+
+fn describe_launch(Launch { app, start, .. }: &Launch) -> Vec<(&'static str, String)> {
+    let mut lines = vec![("App", app.clone())];
+    let Some(start) = start else { return lines };
+    let (named, path) = (start.program.named.clone(), start.program.path.clone());
+    lines.extend(start.entry.iter().map(|entry| ("Menu entry", entry.name.clone())));
+    lines.push(("Program", locate(&Place { requested: app.clone(), named, path })));
+    lines.extend(start.variables.iter().map(|(name, value)| ("Variable", format!("{name}={value}"))));
+    lines.extend(start.arguments.iter().map(|argument| ("Argument", argument.clone())));
+    lines
 }
 
 fn locate(place: &Place) -> String {

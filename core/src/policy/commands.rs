@@ -101,7 +101,7 @@ impl Policy {
         }
     }
 
-    fn judge_words(&self, words: &[Word], unruled: &Decision) -> Decision {
+    pub(super) fn judge_words(&self, words: &[Word], unruled: &Decision) -> Decision {
         let against = |wanted| {
             self.rulebook().strictest(|rule| match &rule.scope {
                 Scope::Command(leading) => rule.verdict != Verdict::Allow && fit(leading, words) == wanted,

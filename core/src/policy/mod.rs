@@ -2,6 +2,7 @@
 
 mod commands;
 mod guard;
+mod launches;
 mod paths;
 mod proposal;
 mod rules;
@@ -69,6 +70,12 @@ pub enum Reason {
     /// The program is not known to be a USB utility, and commands are not allowed.
     #[error("{0} is not a known USB utility, so it could do anything")]
     UnknownUtility(String),
+    /// The app, or what it is given, is not among those that open unasked.
+    #[error("only a few everyday apps open unasked, with no arguments, or a browser with one web address")]
+    UnusualApp,
+    /// The host has folders, and no app can show a window from inside the sandbox.
+    #[error("an app runs outside the sandbox: it can write outside the host's folders")]
+    UnconfinedApp,
     /// A rule says so.
     #[error("this Hermes host has the rule `{0}` (see `hermes-relay rules list`)")]
     Rule(Rule),
@@ -205,6 +212,7 @@ impl Policy {
             }
             Effect::Run(command) => self.judge_command(command),
             Effect::Device(device) => self.judge_device(device),
+            Effect::Launch(launch) => self.judge_launch(launch),
             Effect::SeeProcesses => see(Sight::Processes),
             Effect::ReadClipboard => see(Sight::Clipboard),
             Effect::SeeScreen => see(Sight::Screen),

@@ -18,6 +18,7 @@ use sha2::{Digest, Sha256};
 pub use undo::TOO_LARGE_TO_UNDO;
 
 use crate::audit::Outcome;
+use crate::autopilot::launch::Apps;
 use crate::plan::{Plan, Process, Selector, Source};
 use crate::tools::ToolError;
 
@@ -110,6 +111,11 @@ pub trait Machine {
 
     /// The processes that `selector` names.
     fn processes(&self, selector: &Selector) -> Result<Vec<Process>, ToolError>;
+
+    /// The apps that are installed.
+    fn apps(&self) -> Result<&dyn Apps, ToolError> {
+        Err(ToolError::new("unsupported_platform: this client cannot open apps"))
+    }
 }
 
 /// What a write would replace.

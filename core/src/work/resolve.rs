@@ -42,6 +42,8 @@ pub(crate) fn resolve(mut plan: Plan, policy: &Policy, machine: &dyn Machine) ->
     for effect in &mut plan.effects {
         if let Effect::Signal(signal) = effect {
             signal.processes = machine.processes(&signal.selector)?;
+        } else if let Effect::Launch(launch) = effect {
+            launch.start = Some(launch.settle(machine.apps()?)?.into());
         } else if let Some(place) = effect.place_mut() {
             place.path = machine.real_path(&place.named)?;
             paths::enforce(&place.path, paths::check_real)?;

@@ -3,6 +3,7 @@
 //! Each public module is the same on every system and calls into that system's folder, which holds all
 //! of the workspace's `cfg(target_os)` and `unsafe`.
 
+pub mod apps;
 pub mod autostart;
 pub mod clipboard;
 pub mod console;
@@ -26,6 +27,7 @@ pub mod screen;
 pub mod signals;
 pub mod terminal_window;
 pub mod watch;
+pub mod window_manager;
 
 mod portable;
 

@@ -1,5 +1,6 @@
 //! The backend for Linux and macOS.
 
+pub(crate) mod apps;
 mod attributes;
 pub(crate) mod autostart;
 pub(crate) mod clipboard;
@@ -28,4 +29,6 @@ mod x11_clipboard;
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod kernel;
 
-pub(crate) use kernel::{cached, control, file_events, login_service, network, ports, process_table};
+pub(crate) use kernel::{
+    cached, control, file_events, login_service, network, ports, process_table, window_manager,
+};

@@ -64,15 +64,7 @@ impl Desktop for Win32 {
     }
 
     fn surfaces(&self) -> io::Result<Option<Vec<Surface>>> {
-        unsafe extern "system" fn add(window: HWND, list: LPARAM) -> BOOL {
-            // SAFETY: `list` is the vector below, which nothing else uses during the enumeration.
-            unsafe { &mut *(list as *mut Vec<HWND>) }.push(window);
-            1
-        }
-        let mut front_to_back = Vec::<HWND>::new();
-        // SAFETY: the callback runs only during this call, while `front_to_back` lives.
-        check(unsafe { EnumWindows(Some(add), &raw mut front_to_back as LPARAM) })?;
-        Ok(Some(front_to_back.into_iter().rev().filter_map(surface).collect()))
+        Ok(Some(front_to_back()?.into_iter().rev().filter_map(surface).collect()))
     }
 
     fn focused(&self) -> io::Result<Option<Surface>> {
@@ -165,24 +157,49 @@ impl Desktop for Win32 {
     }
 }
 
+pub(super) fn front_to_back() -> io::Result<Vec<HWND>> {
+    unsafe extern "system" fn add(window: HWND, list: LPARAM) -> BOOL {
+        // SAFETY: `list` is the vector below, which nothing else uses during the enumeration.
+        unsafe { &mut *(list as *mut Vec<HWND>) }.push(window);
+        1
+    }
+    let mut front_to_back = Vec::<HWND>::new();
+    // SAFETY: the callback runs only during this call, while `front_to_back` lives.
+    check(unsafe { EnumWindows(Some(add), &raw mut front_to_back as LPARAM) })?;
+    Ok(front_to_back)
+}
+
 /// `None` if the window is null, has closed, or is not on show.
 fn surface(handle: HWND) -> Option<Surface> {
+    let Facts { window, style, outer, visible, .. } = facts(handle).filter(|it| !it.is_minimized)?;
+    let is_solid = style & (WS_EX_LAYERED | WS_EX_TRANSPARENT) == 0;
+    Some(Surface { window, bounds: outer, solid: is_solid.then_some(visible).into_iter().collect() })
+}
+
+pub(super) struct Facts {
+    pub(super) window: Window,
+    pub(super) class: String,
+    pub(super) style: WINDOW_EX_STYLE,
+    pub(super) outer: Rect,
+    /// Without the borders that take clicks but are not drawn.
+    pub(super) visible: Rect,
+    pub(super) is_minimized: bool,
+}
+
+/// `None` if the window is null, has closed, or is hidden.
+pub(super) fn facts(handle: HWND) -> Option<Facts> {
     use_physical_pixels();
     let (mut outer, mut cloaked, mut pid) = (RECT::default(), 0u32, 0);
     let (mut title, mut class) = (vec![0; 4096], [0; 257]);
     // SAFETY: each call fails cleanly on a stale handle, and each buffer is as long as is stated.
-    let (visible, style) = unsafe {
+    let (visible, style, is_minimized) = unsafe {
         DwmGetWindowAttribute(
             handle,
             DWMWA_CLOAKED as u32,
             (&raw mut cloaked).cast(),
             size_of::<u32>() as u32,
         );
-        if IsWindowVisible(handle) == 0
-            || IsIconic(handle) != 0
-            || cloaked != 0
-            || GetWindowRect(handle, &mut outer) == 0
-        {
+        if IsWindowVisible(handle) == 0 || cloaked != 0 || GetWindowRect(handle, &mut outer) == 0 {
             return None;
         }
         let mut visible = outer;
@@ -191,7 +208,7 @@ fn surface(handle: HWND) -> Option<Surface> {
         GetWindowThreadProcessId(handle, &mut pid);
         GetWindowTextW(handle, title.as_mut_ptr(), title.len() as i32);
         GetClassNameW(handle, class.as_mut_ptr(), class.len() as i32);
-        (visible, GetWindowLongW(handle, GWL_EXSTYLE).cast_unsigned())
+        (visible, GetWindowLongW(handle, GWL_EXSTYLE).cast_unsigned(), IsIconic(handle) != 0)
     };
     let pid = Some(pid).filter(|&pid| pid != 0);
     let executable = executable(pid);
@@ -199,11 +216,13 @@ fn surface(handle: HWND) -> Option<Surface> {
         "" => from_wide(&class),
         stem => stem.into(),
     };
-    let is_solid = style & (WS_EX_LAYERED | WS_EX_TRANSPARENT) == 0;
-    Some(Surface {
+    Some(Facts {
         window: Window { id: Some(handle.addr() as u64), pid, app, title: from_wide(&title), executable },
-        bounds: rect(outer),
-        solid: is_solid.then(|| rect(visible)).into_iter().collect(),
+        class: from_wide(&class),
+        style,
+        outer: rect(outer),
+        visible: rect(visible),
+        is_minimized,
     })
 }
 
@@ -225,6 +244,6 @@ fn send(events: &[INPUT]) -> io::Result<()> {
     check((sent as usize == events.len()).into())
 }
 
-fn rect(RECT { left, top, right, bottom }: RECT) -> Rect {
+pub(super) fn rect(RECT { left, top, right, bottom }: RECT) -> Rect {
     Rect { x: left, y: top, width: right.abs_diff(left), height: bottom.abs_diff(top) }
 }

@@ -2,11 +2,13 @@
 
 #![allow(unsafe_code, reason = "every call to the system is foreign")]
 
+pub(crate) mod apps;
 pub(crate) mod autostart;
 pub(crate) mod clipboard;
 pub(crate) mod console;
 pub(crate) mod control;
 pub(crate) mod elevation;
+mod folders;
 pub(crate) mod fs;
 mod handle;
 pub(crate) mod identity;
@@ -28,5 +30,6 @@ mod security;
 pub(crate) mod signals;
 pub(crate) mod supervisor;
 pub(crate) mod terminal_window;
+pub(crate) mod window_manager;
 
 pub(crate) use crate::portable::{file_events, login_service, no_cache as cached, no_sandbox as sandbox};

@@ -1,13 +1,10 @@
 //! Toasts through Windows PowerShell, under its name: Windows shows them only for a registered application.
 
 use std::io;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use windows_sys::Win32::System::SystemInformation::GetSystemDirectoryW;
-
-use super::handle::from_wide;
+use super::folders::powershell;
 use crate::portable::bounded::run;
 
 const WAIT: Duration = Duration::from_secs(10);
@@ -24,11 +21,7 @@ const SCRIPT: &str = concat!(
 );
 
 pub(crate) fn show(title: &str, body: &str) -> io::Result<()> {
-    let mut system = [0; 260];
-    // SAFETY: the buffer is passed with its own length.
-    unsafe { GetSystemDirectoryW(system.as_mut_ptr(), system.len() as u32) };
-    let mut powershell =
-        Command::new(PathBuf::from(from_wide(&system)).join(r"WindowsPowerShell\v1.0\powershell.exe"));
+    let mut powershell = Command::new(powershell());
     powershell.args(["-NoProfile", "-NonInteractive", "-Command", SCRIPT]);
     run(powershell.env("TOAST_TITLE", title).env("TOAST_BODY", body), b"", WAIT).map(drop)
 }

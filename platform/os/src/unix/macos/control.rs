@@ -18,7 +18,7 @@ use crate::control::{Desktop, NOTCH, executable, modifier_is_down};
 const MOST_DISPLAYS: usize = 32;
 const LINES_A_NOTCH: u32 = 3;
 /// Where applications keep their windows. Menus, panels and system prompts are above it.
-const NORMAL_LAYER: i64 = 0;
+pub(super) const NORMAL_LAYER: i64 = 0;
 /// The Dock, the menu bar and its icons, which are always in front and take no keys.
 const FURNITURE: [i64; 3] = [20, 24, 25];
 const POINTER_LAYER: i64 = 2_147_483_630;
@@ -171,8 +171,11 @@ fn front_to_back() -> io::Result<Vec<(Surface, i64)>> {
     if !CGPreflightScreenCaptureAccess() {
         return Err(not_allowed("Screen Recording"));
     }
-    let options = CGWindowListOption::OptionOnScreenOnly | CGWindowListOption::ExcludeDesktopElements;
-    let list = CGWindowListCopyWindowInfo(options, 0)
+    listed(CGWindowListOption::OptionOnScreenOnly)
+}
+
+pub(super) fn listed(which: CGWindowListOption) -> io::Result<Vec<(Surface, i64)>> {
+    let list = CGWindowListCopyWindowInfo(which | CGWindowListOption::ExcludeDesktopElements, 0)
         .ok_or_else(|| io::Error::other("there is no desktop session"))?;
     // SAFETY: it is documented to hold dictionaries with strings for keys.
     let list = unsafe { list.cast_unchecked::<CFDictionary<CFString, CFType>>() };
@@ -213,7 +216,7 @@ fn post(event: Option<CFRetained<CGEvent>>, adjust: impl FnOnce(&CGEvent)) -> io
     Ok(())
 }
 
-fn not_allowed(permission: &str) -> io::Error {
+pub(super) fn not_allowed(permission: &str) -> io::Error {
     let advice = format!(
         "allow {permission} for hermes-relay, or its terminal, in System Settings > Privacy & Security"
     );
@@ -224,6 +227,6 @@ fn place(point: Point) -> CGPoint {
     CGPoint { x: point.x.into(), y: point.y.into() }
 }
 
-fn rect(CGRect { origin, size }: CGRect) -> Rect {
+pub(super) fn rect(CGRect { origin, size }: CGRect) -> Rect {
     Rect { x: origin.x as i32, y: origin.y as i32, width: size.width as u32, height: size.height as u32 }
 }

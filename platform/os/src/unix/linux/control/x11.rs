@@ -85,12 +85,7 @@ impl X11 {
         let client = self.client_in(frame)?;
         let (bounds, _) = self.bounds(frame)?;
         let (inner, depth) = self.bounds(client)?;
-        let numbers = |name| {
-            Ok::<Vec<u32>, ReplyError>(self.property(client, name)?.value32().into_iter().flatten().collect())
-        };
-        let text = |name| {
-            Ok::<_, ReplyError>(String::from_utf8_lossy(&self.property(client, name)?.value).into_owned())
-        };
+        let numbers = |name| self.numbers(client, name);
         let is_faded = numbers(self.atoms._NET_WM_WINDOW_OPACITY)?.iter().any(|&opacity| opacity < u32::MAX);
         let solid = match depth {
             _ if is_faded => Vec::new(),
@@ -111,18 +106,24 @@ impl X11 {
             }
             _ => vec![inner],
         };
-        let pid = self.owner(client).or(numbers(self.atoms._NET_WM_PID)?.first().copied());
+        Ok(Some(Surface { window: self.identify(client)?, bounds, solid }))
+    }
+
+    pub(super) fn identify(&self, client: xproto::Window) -> Result<Window, ReplyError> {
+        let text = |name| {
+            Ok::<_, ReplyError>(String::from_utf8_lossy(&self.property(client, name)?.value).into_owned())
+        };
+        let pid = self.owner(client).or(self.numbers(client, self.atoms._NET_WM_PID)?.first().copied());
         let modern = text(self.atoms._NET_WM_NAME)?;
         // The instance and the class, each ended by a zero.
         let (class, executable) = (text(AtomEnum::WM_CLASS.into())?, executable(pid));
-        let window = Window {
+        Ok(Window {
             id: Some(client.into()),
             pid,
             app: class.split('\0').rfind(|name| !name.is_empty()).unwrap_or(&executable).into(),
             title: if modern.is_empty() { text(AtomEnum::WM_NAME.into())? } else { modern },
             executable,
-        };
-        Ok(Some(Surface { window, bounds, solid }))
+        })
     }
 
     /// The application's window in a window manager's `frame`, or that itself where there is no manager.
@@ -141,7 +142,7 @@ impl X11 {
         Ok(frame)
     }
 
-    fn bounds(&self, window: xproto::Window) -> Result<(Rect, u8), ReplyError> {
+    pub(super) fn bounds(&self, window: xproto::Window) -> Result<(Rect, u8), ReplyError> {
         let size = self.server.get_geometry(window)?.reply()?;
         let at = self.server.translate_coordinates(window, self.root, 0, 0)?.reply()?;
         let (x, y, width, height) = (at.dst_x.into(), at.dst_y.into(), size.width.into(), size.height.into());
@@ -152,6 +153,10 @@ impl X11 {
     fn owner(&self, window: xproto::Window) -> Option<u32> {
         let asked = [ClientIdSpec { client: window, mask: ClientIdMask::LOCAL_CLIENT_PID }];
         self.server.res_query_client_ids(&asked).ok()?.reply().ok()?.ids.first()?.value.first().copied()
+    }
+
+    pub(super) fn numbers(&self, window: xproto::Window, name: Atom) -> Result<Vec<u32>, ReplyError> {
+        Ok(self.property(window, name)?.value32().into_iter().flatten().collect())
     }
 
     fn property(&self, window: xproto::Window, name: Atom) -> Result<GetPropertyReply, ReplyError> {
