@@ -118,6 +118,7 @@ pub mod hints;
 pub mod host;
 pub mod invite;
 pub mod limits;
+pub mod messenger;
 pub mod network;
 pub mod patch;
 pub mod plan;
