@@ -53,6 +53,7 @@ mod door;
 mod gateway;
 mod host;
 mod http;
+pub mod messenger;
 mod plugin;
 mod python_json;
 mod rate_limit;
