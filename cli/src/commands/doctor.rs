@@ -76,7 +76,7 @@ pub(super) fn run(context: &Context, online: bool) -> Result {
     if has_failed { Err(Failure::status(1)) } else { Ok(()) }
 }
 
-fn describe(palette: Palette, checks: &[Check]) -> String {
+pub(super) fn describe(palette: Palette, checks: &[Check]) -> String {
     let lines = checks.iter().map(|check| {
         let mark = match check.verdict {
             Verdict::Good => palette.paint(Style::Good, "✓"),

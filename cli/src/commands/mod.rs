@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod audit;
+mod bridge;
 mod chat;
 mod computer;
 mod cua;
@@ -67,6 +68,16 @@ pub(crate) enum Command {
     /// Serve tools with no conversation open
     #[command(after_help = "Examples:\n  hermes-relay daemon start\n  hermes-relay daemon stop --emergency")]
     Daemon(daemon::DaemonArguments),
+    /// Talk to an agent on this machine from the Relay messenger
+    #[command(
+        after_help = "The messenger is a phone app, and no part of a Hermes-Relay server. Hermes can also join it\n\
+        with no bridge, through the messenger's own channel plugin, relayapp-platform.\n\n\
+        Examples:\n  hermes-relay bridge pair\n  hermes-relay bridge start --dir ~/project"
+    )]
+    Bridge {
+        #[command(subcommand)]
+        action: bridge::BridgeAction,
+    },
     /// Review what waits for approval
     #[command(
         after_help = "Examples:\n  hermes-relay grants\n  hermes-relay grants reject ID --reason \"not on main\""
@@ -192,6 +203,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Chat(arguments) => chat::run(context, arguments),
         Command::Tools(arguments) => tools::run(context, arguments),
         Command::Daemon(arguments) => daemon::run(context, &arguments),
+        Command::Bridge { action } => bridge::run(context, action),
         Command::Grants(arguments) => grants::run(context, arguments),
         Command::Hosts { action } => hosts::run(context, action),
         Command::Rules { action } => rules::run(context, action),

@@ -8,8 +8,10 @@ use std::time::Duration;
 use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 use ureq::Agent;
+use ureq::config::ConfigBuilder;
 use ureq::http::Uri;
 use ureq::tls::{RootCerts, TlsConfig};
+use ureq::typestate::AgentScope;
 
 use crate::{Error, Result};
 
@@ -60,19 +62,24 @@ pub fn download(
 fn agent(uri: &Uri) -> Agent {
     let address = uri.host().and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok());
     let is_local = address.is_some_and(|address| address.is_loopback());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config = Agent::config_builder()
-        .tls_config(tls.build())
-        .https_only(!is_local)
-        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
+    let config = web_config(is_local)
         .max_redirects(REDIRECTS)
-        .user_agent(format!("hermes-relay/{}", hermes_relay_core::VERSION))
         .timeout_resolve(Some(SILENCE))
         .timeout_connect(Some(SILENCE))
         .timeout_per_read(Some(SILENCE));
     config.build().into()
+}
+
+/// HTTPS under the system's roots and through the user's proxy, unless the server is on this machine.
+pub(crate) fn web_config(is_local: bool) -> ConfigBuilder<AgentScope> {
+    let tls = TlsConfig::builder()
+        .root_certs(RootCerts::PlatformVerifier)
+        .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
+    Agent::config_builder()
+        .tls_config(tls.build())
+        .https_only(!is_local)
+        .proxy(ureq::Proxy::try_from_env().filter(|_| !is_local))
+        .user_agent(format!("hermes-relay/{}", hermes_relay_core::VERSION))
 }
 
 /// The digest by which a download is checked, as `sha256sum` prints it.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use hermes_relay_core::chat::{PromptError, RequestError, TurnError};
 use hermes_relay_core::connection::Failure;
 use hermes_relay_core::host::{InvalidPin, RelayUrl};
+use hermes_relay_core::messenger::Preset;
 use hermes_relay_core::routes::Refusal;
 use hermes_relay_core::terminal::TerminalError;
 use hermes_relay_core::tools::ToolError;
@@ -124,6 +125,9 @@ pub enum Error {
     /// An update was not made.
     #[error(transparent)]
     Update(#[from] crate::update::UpdateError),
+    /// The messenger bridge of this engine cannot be paired or run.
+    #[error("{1}")]
+    Messenger(Preset, Box<crate::MessengerError>),
     /// No daemon is running.
     #[error("the daemon is not running")]
     NoDaemon,
@@ -240,6 +244,7 @@ impl Error {
                 "With no service manager, have your session run: hermes-relay daemon start --at-login".into()
             }
             Self::Update(error) => error.advice().into(),
+            Self::Messenger(preset, error) => error.advice(*preset),
             Self::NoDaemon => "To start it: hermes-relay daemon start".into(),
             Self::NotInstalled(_) => {
                 "Put hermes-relay and hermes-relay-tray in one folder, such as ~/.hermes/bin.".into()

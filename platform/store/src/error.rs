@@ -28,6 +28,14 @@ pub enum Error {
         /// What is wrong with it.
         why: String,
     },
+    /// A file is of a version that this release does not know.
+    #[error("{} is of version {version}, which needs another release of hermes-relay. It was left as it is", path.display())]
+    OtherVersion {
+        /// The file.
+        path: PathBuf,
+        /// What it says.
+        version: u64,
+    },
     /// The host had folders, or rules that ask or deny, and its record is missing.
     #[error(
         "this host's rules and folders are gone from {}. Restore them or, to go on with none, delete {} \

@@ -183,6 +183,11 @@ impl Store {
 
 /// Stands for a host in the name of a file.
 pub(crate) fn file_stem(host: &HostId) -> String {
-    let digest = Sha256::digest(host.as_str());
+    digest_stem(host.as_str())
+}
+
+/// Stands for any text in the name of a file.
+pub(crate) fn digest_stem(text: &str) -> String {
+    let digest = Sha256::digest(text);
     format!("{:016x}", u64::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes")))
 }

@@ -22,6 +22,6 @@ pub use call::{Call, Cancel};
 pub use computer::{Computer, driver as cua};
 pub use machine::LocalMachine;
 pub use pictures::{PICTURE_BYTES, Picture, PictureError};
-pub use programs::{EditError, edit_text, keep, stop_jobs};
+pub use programs::{EditError, edit_text, keep, on_path, stop_jobs};
 pub use toolbox::{Setup, Toolbox};
 pub use workers::Workers;

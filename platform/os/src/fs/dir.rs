@@ -131,4 +131,9 @@ impl Status {
     pub fn at(path: &Path) -> io::Result<Self> {
         sys::fs::status_at(path)
     }
+
+    /// Whether its permission bits let other users in. Windows has no such bits, and guards the whole profile.
+    pub fn is_exposed(&self) -> bool {
+        cfg!(unix) && self.permissions & 0o077 != 0
+    }
 }

@@ -22,6 +22,7 @@ pub use jobs::stop_jobs;
 pub use keeper::keep;
 pub(crate) use processes::select;
 pub(crate) use spawner::Spawner;
+pub use spawner::on_path;
 
 use crate::Toolbox;
 

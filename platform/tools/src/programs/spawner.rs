@@ -49,7 +49,7 @@ pub(super) fn start_unkept(
 }
 
 /// The program called `name` on the `PATH`. A relative entry leads to where the agent works, and is skipped.
-pub(crate) fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+pub fn on_path(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     which::which_all_global(name).ok()?.find(|found| found.is_absolute())
 }
 
