@@ -1,6 +1,6 @@
-use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use super::key::Key;
 use crate::work::Machine;
 
 /// Files and folders whose contents a shell, git, ssh, the desktop or a local agent runs or obeys.
@@ -64,10 +64,29 @@ const SYSTEM_RUN_LATER: [&str; 3] = ["/etc", "/Library/LaunchDaemons", "/var/spo
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Guard {
     home: PathBuf,
-    protected: Vec<PathBuf>,
-    run_later: Vec<PathBuf>,
+    protected: Places,
+    run_later: Places,
     pub(super) rulebook: super::Rulebook,
     pub(super) sandbox: bool,
+}
+
+/// Paths with their keys, since a search compares them with every file that it meets.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+struct Places {
+    paths: Vec<PathBuf>,
+    keys: Vec<Key>,
+}
+
+impl Places {
+    fn new(paths: impl Iterator<Item = PathBuf>) -> Self {
+        let (keys, paths) = paths.map(|path| (Key::of(&path), path)).unzip();
+        Self { paths, keys }
+    }
+
+    fn any(&self, path: &Path, relates: impl Fn(&Key, &Key) -> bool) -> bool {
+        let path = Key::of(path);
+        self.keys.iter().any(|place| relates(&path, place))
+    }
 }
 
 impl Guard {
@@ -77,7 +96,9 @@ impl Guard {
         let and_target = |path: PathBuf| {
             machine.real_path(&path).ok().filter(|real| *real != path).into_iter().chain([path])
         };
-        let dotfile_targets = RUN_LATER.iter().filter_map(|name| machine.real_path(&home.join(name)).ok());
+        let dotfile_targets = (RUN_LATER.iter().map(|name| home.join(name))).filter_map(|path| {
+            machine.real_path(&path).ok().filter(|real| *real != path && !has_run_later_name(real))
+        });
         let folders = program_dirs
             .iter()
             .cloned()
@@ -85,10 +106,10 @@ impl Guard {
             .chain(SYSTEM_RUN_LATER.map(PathBuf::from));
         Self {
             home: home.into(),
-            protected: own_state.iter().cloned().flat_map(and_target).collect(),
-            run_later: (folders.filter(|path| path.is_absolute()).flat_map(and_target))
-                .chain(dotfile_targets.filter(|path| !has_run_later_name(path)))
-                .collect(),
+            protected: Places::new(own_state.iter().cloned().flat_map(and_target)),
+            run_later: Places::new(
+                folders.filter(|path| path.is_absolute()).flat_map(and_target).chain(dotfile_targets),
+            ),
             ..Self::default()
         }
     }
@@ -100,7 +121,7 @@ impl Guard {
 
     /// The client's own files and folders.
     pub fn own_state(&self) -> &[PathBuf] {
-        &self.protected
+        &self.protected.paths
     }
 
     /// Whether `path` is the client's own: a guarded path, something under it, or a sibling such as
@@ -108,22 +129,18 @@ impl Guard {
     pub fn protects(&self, path: &Path) -> bool {
         let is_process_memory =
             path.starts_with("/proc") && (path.ends_with("environ") || path.ends_with("mem"));
-        is_process_memory
-            || self.protected.iter().any(|own| {
-                after(path, own)
-                    .is_some_and(|next| next.is_none_or(|next| next == b'.' || is_separator(next)))
-            })
+        is_process_memory || self.protected.any(path, Key::is_within_or_beside)
     }
 
     /// Whether something runs what is written to `path`.
     pub fn runs_later(&self, path: &Path) -> bool {
-        has_run_later_name(path) || self.run_later.iter().any(|folder| is_within(path, folder))
+        has_run_later_name(path) || self.run_later.any(path, Key::is_within)
     }
 
     /// Something of the client's own that whoever can write in `folder` could change.
     pub fn own_state_in<'a>(&'a self, folder: &'a Path) -> Option<&'a Path> {
         let inner = self
-            .protected
+            .own_state()
             .iter()
             .filter(|own| is_within(own, folder))
             .min_by_key(|own| own.as_os_str().len());
@@ -133,13 +150,14 @@ impl Guard {
     /// Something that is run later, and that whoever can write in `folder` could change. Only the places that
     /// are known beforehand count, and so not a project's `.git`.
     pub fn run_later_in(&self, folder: &Path) -> Option<PathBuf> {
-        let mut known = self.run_later.iter().cloned().chain(RUN_LATER.map(|name| self.home.join(name)));
+        let mut known =
+            self.run_later.paths.iter().cloned().chain(RUN_LATER.map(|name| self.home.join(name)));
         known.find(|path| is_within(path, folder)).or_else(|| self.runs_later(folder).then(|| folder.into()))
     }
 
     /// Whether the client's own files are reached through `path`.
     pub(crate) fn leads_to_own_state(&self, path: &Path) -> bool {
-        self.protected.iter().any(|own| is_above(path, own))
+        self.protected.any(path, Key::is_above)
     }
 
     /// Whether something that is run later is reached through `path`, as through `.config`.
@@ -147,50 +165,23 @@ impl Guard {
         let mut tails =
             RUN_LATER.iter().flat_map(|name| name.match_indices('/').map(|(at, _)| &name[at + 1..]));
         tails.any(|tail| has_run_later_name(&path.join(tail)) && !has_run_later_name(Path::new(tail)))
-            || self.run_later.iter().any(|folder| is_above(path, folder))
+            || self.run_later.any(path, Key::is_above)
     }
 }
 
 fn has_run_later_name(path: &Path) -> bool {
-    let path = folded(path);
-    let parts: Vec<_> = path.iter().collect();
-    RUN_LATER.iter().any(|name| {
-        parts.windows(name.split('/').count()).any(|window| {
-            window.iter().zip(name.split('/')).all(|(part, wanted)| part.eq_ignore_ascii_case(wanted))
+    let key = Key::of(path);
+    let parts: Vec<_> = key.parts().collect();
+    (0..parts.len()).any(|at| {
+        RUN_LATER.iter().any(|name| {
+            let mut parts = parts[at..].iter();
+            name.split('/')
+                .all(|wanted| parts.next().is_some_and(|part| part.eq_ignore_ascii_case(wanted.as_bytes())))
         })
     })
 }
 
 /// Whether `path` is `folder` or under it, in any case.
 pub(crate) fn is_within(path: &Path, folder: &Path) -> bool {
-    after(path, folder).is_some_and(|next| next.is_none()) || is_above(folder, path)
-}
-
-fn is_above(folder: &Path, path: &Path) -> bool {
-    // A root is the one folder whose name ends with a separator.
-    after(path, folder).flatten().is_some_and(|next| is_separator(next) || folder.parent().is_none())
-}
-
-/// If `path` starts with `prefix`, the byte that follows that, if any.
-fn after(path: &Path, prefix: &Path) -> Option<Option<u8>> {
-    let (path, prefix) = (folded(path), folded(prefix.components().as_path()));
-    let prefix = prefix.as_os_str().as_encoded_bytes();
-    let (head, rest) = path.as_os_str().as_encoded_bytes().split_at_checked(prefix.len())?;
-    // Windows takes either slash.
-    let same = |(a, b): (&u8, &u8)| a.eq_ignore_ascii_case(b) || (is_separator(*a) && is_separator(*b));
-    head.iter().zip(prefix).all(same).then_some(rest.first().copied())
-}
-
-/// Windows and macOS ignore the case of every letter. To macOS even `ſ` is an `s`.
-fn folded(path: &Path) -> Cow<'_, Path> {
-    match path.to_str().filter(|text| !text.is_ascii()) {
-        Some(text) => Cow::Owned(
-            text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into(),
-        ),
-        None => Cow::Borrowed(path),
-    }
-}
-
-fn is_separator(byte: u8) -> bool {
-    std::path::is_separator(char::from(byte))
+    Key::of(path).is_within(&Key::of(folder))
 }

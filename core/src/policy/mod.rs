@@ -2,6 +2,7 @@
 
 mod commands;
 mod guard;
+mod key;
 mod launches;
 mod paths;
 mod proposal;

@@ -20,6 +20,9 @@ pub struct LocalMachine;
 
 impl Machine for LocalMachine {
     fn real_path(&self, path: &Path) -> Result<PathBuf, ToolError> {
+        if let Some(real) = as_spelt(path).filter(|_| fs::is_free_of_links(path)) {
+            return Ok(real);
+        }
         match fs::real_path(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => resolve_missing(path, &mut 0),
             result => result,
@@ -56,6 +59,16 @@ impl Machine for LocalMachine {
     fn processes(&self, selector: &Selector) -> Result<Vec<Process>, ToolError> {
         crate::programs::select(selector)
     }
+}
+
+/// Where `path` leads if it has no link, unless that takes the working directory or a step back.
+fn as_spelt(path: &Path) -> Option<PathBuf> {
+    let mut real = PathBuf::with_capacity(path.as_os_str().len());
+    let is_direct = path.components().all(|part| {
+        real.push(part);
+        part != Component::ParentDir
+    });
+    (is_direct && path.is_absolute()).then_some(real)
 }
 
 /// Follows the links in a path that does not exist as a whole, one part at a time.
@@ -107,10 +120,7 @@ impl CachedMachine {
 
 impl Machine for CachedMachine {
     fn real_path(&self, path: &Path) -> Result<PathBuf, ToolError> {
-        if path.components().any(|part| part == Component::ParentDir) || !fs::cached::is_real(path) {
-            return self.miss();
-        }
-        Ok(path.components().collect())
+        as_spelt(path).filter(|_| fs::cached::is_real(path)).map_or_else(|| self.miss(), Ok)
     }
 
     fn existing(&self, _: &Path) -> Result<Existing, ToolError> {

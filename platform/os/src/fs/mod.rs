@@ -19,6 +19,12 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
     sys::fs::real_path(path)
 }
 
+/// Whether the absolute `path` is known to pass through no link, as far as it exists. Where a system can tell
+/// that in one call, it spares a look at each part. A system that cannot, or that respells names, says no.
+pub fn is_free_of_links(path: &Path) -> bool {
+    sys::fs::is_free_of_links(path)
+}
+
 /// Creates `path` and its missing parents so that only this user can enter them. Those that exist stay as
 /// they are.
 pub fn create_private_dir_all(path: &Path) -> io::Result<()> {

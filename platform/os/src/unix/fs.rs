@@ -28,6 +28,19 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     path.canonicalize()
 }
 
+pub(crate) fn is_free_of_links(path: &Path) -> bool {
+    cfg_select! {
+        target_os = "linux" => {
+            let flags = OFlags::PATH | OFlags::CLOEXEC;
+            matches!(fs::openat2(CWD, path, flags, NO_MODE, fs::ResolveFlags::NO_SYMLINKS), Ok(_) | Err(Errno::NOENT))
+        }
+        _ => {
+            _ = path;
+            false
+        }
+    }
+}
+
 pub(crate) fn create_private_dir_all(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

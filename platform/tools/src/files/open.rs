@@ -36,8 +36,9 @@ impl<'a> Opener<'a> {
 
     /// Opens a path that a listing has just shown to be a regular file.
     pub(super) fn open_listed(&self, path: &Path) -> Result<(File, Status), ToolError> {
+        self.call.permit.check_read(path)?;
         let (file, status) = open_regular(path)?;
-        self.check(path, &status)?;
+        self.refuse_own(path, &status)?;
         Ok((file, status))
     }
 

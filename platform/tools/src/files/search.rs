@@ -50,8 +50,11 @@ pub(super) fn search_files(args: &SearchFiles, call: &Call<'_>) -> Result<Matche
     let regex = regex.map_err(|error| ToolError(format!("invalid pattern: {error}")))?;
     let search = Search { call, opener: Opener::new(call), limit: args.max_results, ended: false.into() };
     let files = search.files(root)?;
-    let mut found =
-        if args.content { search.by_content(files, &regex) } else { search.by_name(files, &regex, root) };
+    let mut found = if args.content {
+        search.by_content(files, &regex)
+    } else {
+        search.by_name(files, &args.pattern, &regex, root)
+    };
     if call.cancel.is_cancelled() {
         return Err(ToolError::aborted());
     }
@@ -68,7 +71,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// The regular files under `root`, depth first and by name.
+    /// The regular files under `root`, depth first and by name. The policy has judged only their folders.
     fn files(&self, root: &Path) -> Result<impl Iterator<Item = PathBuf> + Send, ToolError> {
         let mut pending = match Status::at(root).at("open", root)?.kind {
             Kind::Directory => tree::children(root).at("open", root)?,
@@ -82,24 +85,34 @@ impl Search<'_> {
                 let is_skipped =
                     path.file_name().is_some_and(|name| SKIPPED.iter().any(|&skip| name == skip));
                 match kind {
-                    _ if (is_skipped && path != root) || self.call.permit.check_read(&path).is_err() => {}
+                    _ if is_skipped && path != root => {}
                     Kind::File => return Some(path),
-                    Kind::Directory => {
+                    Kind::Directory if self.call.permit.check_read(&path).is_ok() => {
                         self.check().ok()?;
                         pending.extend(tree::children(&path).into_iter().flatten().rev());
                     }
-                    Kind::Link | Kind::Special => {}
+                    Kind::Directory | Kind::Link | Kind::Special => {}
                 }
             }
         }))
     }
 
-    fn by_name(&self, files: impl Iterator<Item = PathBuf>, glob: &RegexMatcher, root: &Path) -> Matches {
+    fn by_name(
+        &self,
+        files: impl Iterator<Item = PathBuf>,
+        pattern: &str,
+        glob: &RegexMatcher,
+        root: &Path,
+    ) -> Matches {
         let is_match = |text: &OsStr| glob.is_match(text.as_encoded_bytes()) == Ok(true);
-        let mut named = files.filter(|path| {
+        // Without a separator or a `**`, what matches a relative path matches its name.
+        let spans_folders = pattern.contains(['/', '\\']) || pattern.contains("**");
+        let is_named = |path: &PathBuf| {
             path.file_name().is_some_and(is_match)
-                || path.strip_prefix(root).is_ok_and(|relative| is_match(relative.as_os_str()))
-        });
+                || (spans_folders
+                    && path.strip_prefix(root).is_ok_and(|relative| is_match(relative.as_os_str())))
+        };
+        let mut named = files.filter(is_named).filter(|path| self.call.permit.check_read(path).is_ok());
         let mut found = Matches::default();
         named.all(|path| found.push(Match::Name(path.to_string_lossy().into()), self.limit));
         found

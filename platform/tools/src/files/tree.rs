@@ -1,5 +1,6 @@
 //! Listing what is under a directory.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -90,7 +91,12 @@ pub(super) fn list(
 pub(super) fn children(path: &Path) -> io::Result<Vec<(PathBuf, Kind)>> {
     let mut entries = Dir::open(path)?.entries()?;
     entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-    Ok(entries.into_iter().map(|(name, kind)| (path.join(name), kind)).collect())
+    let child = |name: OsString| {
+        let mut child = PathBuf::with_capacity(path.as_os_str().len() + 1 + name.len());
+        child.extend([path, name.as_ref()]);
+        child
+    };
+    Ok(entries.into_iter().map(|(name, kind)| (child(name), kind)).collect())
 }
 
 fn read_link(path: &Path) -> io::Result<PathBuf> {

@@ -36,6 +36,10 @@ pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
     Ok(verbatim.to_str().and_then(paths::without_verbatim_prefix).map_or(verbatim.clone(), PathBuf::from))
 }
 
+pub(crate) fn is_free_of_links(_: &Path) -> bool {
+    false
+}
+
 pub(crate) fn create_private_dir_all(path: &Path) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let Some(parent) = path.parent().filter(|_| !path.is_dir()) else { return path.metadata().map(drop) };
