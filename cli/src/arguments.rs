@@ -127,7 +127,7 @@ fn commands_first(grammar: &clap::Command, parent: &clap::Command, words: &mut [
         && let Some(command) = parent.find_subcommand(&words[at])
     {
         words[1..=at].rotate_right(1);
-        commands_first(grammar, command, &mut words[1..]);
+        commands_first(grammar, &built(command), &mut words[1..]);
     }
 }
 
@@ -151,9 +151,20 @@ fn first_word(grammar: &clap::Command, words: &[OsString]) -> Option<usize> {
     }
 }
 
-/// Whether `word` is a flag with a value, for this command or any under it.
-fn takes_value(command: &clap::Command, word: &str) -> bool {
-    let is_it = |flag: &clap::Arg| flag.get_long().is_some_and(|name| Some(name) == word.strip_prefix("--"));
-    command.get_arguments().any(|flag| is_it(flag) && flag.get_action().takes_values())
-        || command.get_subcommands().any(|inner| takes_value(inner, word))
+/// Whether `word` is a flag with a value, for any command.
+fn takes_value(grammar: &clap::Command, word: &str) -> bool {
+    fn find(command: &clap::Command, name: &str) -> Option<bool> {
+        let own = command.get_arguments().find(|flag| flag.get_long() == Some(name));
+        let inner = command.get_subcommands().filter_map(|inner| find(inner, name));
+        own.map(|flag| flag.get_action().takes_values()).into_iter().chain(inner).max()
+    }
+    word.strip_prefix("--").and_then(|name| find(grammar, name).or_else(|| find(&built(grammar), name)))
+        == Some(true)
+}
+
+/// A command's flags and subcommands are made only when needed, since making all takes longer than most commands do.
+fn built(command: &clap::Command) -> clap::Command {
+    let mut command = command.clone();
+    command.build();
+    command
 }

@@ -39,6 +39,7 @@ use crate::context::Context;
 use crate::failure::Result;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub(crate) enum Command {
     /// Pair with a relay
     #[command(after_help = "`hermes pair` on the relay's host makes an invite and a code.\n\n\
