@@ -7,7 +7,7 @@ use crate::{Time, limits};
 
 /// One message. The relay only ever echoes `id`, so any text will do.
 pub(crate) fn envelope(channel: &str, kind: &str, id: &str, payload: &impl Serialize) -> Bytes {
-    sized_envelope(channel, kind, id, payload, 0)
+    encode(channel, kind, id, payload).into()
 }
 
 /// A ping, whose pong will carry `id`.
@@ -25,21 +25,25 @@ pub(crate) fn success(request_id: &str, result: &Value) -> Result<Bytes, ToolErr
         status: u16,
         result: &'a Value,
     }
-    let payload = Success { request_id, ok: true, status: 200, result };
-    let reply = sized_envelope(
-        "desktop",
-        "desktop.response",
-        request_id,
-        &payload,
-        result.as_str().map_or(0, str::len),
-    );
+    let reply_with = |result| {
+        encode(
+            "desktop",
+            "desktop.response",
+            request_id,
+            &Success { request_id, ok: true, status: 200, result },
+        )
+    };
+    let reply = match result.as_str() {
+        Some(text) => with_last_string(reply_with(&Value::String(String::new())), text),
+        None => reply_with(result),
+    };
     if reply.len() > limits::REPLY {
         return Err(ToolError(format!(
             "Desktop result exceeded the {}-byte relay response budget. Retry with bounded output or save the result to a file.",
             limits::REPLY
         )));
     }
-    Ok(reply)
+    Ok(reply.into())
 }
 
 /// The reply to a call that failed.
@@ -59,7 +63,27 @@ pub(crate) fn failure(request_id: &str, error: &str) -> Bytes {
     )
 }
 
-fn sized_envelope(channel: &str, kind: &str, id: &str, payload: &impl Serialize, text_len: usize) -> Bytes {
+/// Puts `text` into the empty string that ends a `message`. serde_json escapes a byte at a time, which would be
+/// most of the cost of reading a file.
+fn with_last_string(mut message: Vec<u8>, mut text: &str) -> Vec<u8> {
+    const END: &[u8] = br#""}}"#;
+    /// The escaper wants room for six times what it is given.
+    const PIECE: usize = 8 * 1024;
+    message.truncate(message.len() - END.len());
+    message.reserve(text.len() + text.len() / 8 + END.len());
+    let mut quoted = Vec::new();
+    while !text.is_empty() {
+        let piece;
+        (piece, text) = text.split_at(text.floor_char_boundary(PIECE));
+        quoted.clear();
+        json_escape_simd::escape_into(piece, &mut quoted);
+        message.extend(&quoted[1..quoted.len() - 1]);
+    }
+    message.extend(END);
+    message
+}
+
+fn encode(channel: &str, kind: &str, id: &str, payload: &impl Serialize) -> Vec<u8> {
     #[derive(Serialize)]
     struct Envelope<'a, P> {
         channel: &'a str,
@@ -68,8 +92,21 @@ fn sized_envelope(channel: &str, kind: &str, id: &str, payload: &impl Serialize,
         id: &'a str,
         payload: P,
     }
-    let mut text = Vec::with_capacity(512 + text_len + text_len / 8);
+    let mut text = Vec::with_capacity(512);
     serde_json::to_writer(&mut text, &Envelope { channel, kind, id, payload })
         .expect("payloads have string keys");
-    text.into()
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_text_result_arrives_as_it_was_whatever_its_length_and_characters() {
+        let characters: String = ('\0'..='\u{a0}').chain(['\u{2028}', '🙂']).collect();
+        for text in (0..70).map(|len| "a".repeat(len) + &characters.repeat(len * 3)) {
+            let reply = super::success("a\"b", &text.as_str().into()).unwrap();
+            let reply: serde_json::Value = serde_json::from_slice(&reply).unwrap();
+            assert_eq!(reply["payload"]["result"], text);
+        }
+    }
 }

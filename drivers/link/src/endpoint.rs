@@ -13,6 +13,9 @@ use crate::{Request, Trust};
 /// How much is read from a stream at once.
 const READ_SIZE: usize = 64 * 1024;
 
+/// This much is worth a write of its own.
+const BATCH: usize = 16 * 1024;
+
 /// Something to do with a TCP stream.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -144,6 +147,14 @@ impl Endpoint {
             self.client.handle_backlog(now, socket, after);
         }
         if drained || was_online != self.client.is_online() { Flow::Moved } else { flow }
+    }
+
+    /// Writes as [`write_to`](Self::write_to) does, but only if much is waiting. Optional: called between events, it
+    /// lets the first replies to a burst of calls travel while the rest are made.
+    pub fn write_batch_to(&mut self, now: Time, socket: SocketId, stream: &mut impl Write) {
+        if self.links.get(&socket).is_some_and(|link| link.unsent() >= BATCH && !link.held_up) {
+            self.write_to(now, socket, stream);
+        }
     }
 
     /// Reads once from the non-blocking `stream`. Call it only after [`poll_event`](Self::poll_event) has returned `None`.

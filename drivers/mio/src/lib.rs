@@ -120,6 +120,11 @@ impl Driver {
             let event = self.endpoint.poll_event(now);
             self.act();
             if event.is_some() || self.client().has_need() {
+                for (&socket, stream) in &mut self.streams {
+                    if let Stream::Open { tcp, .. } = stream {
+                        self.endpoint.write_batch_to(now, socket, tcp);
+                    }
+                }
                 return Ok(event);
             }
             let mail = self.mailbox.try_recv();

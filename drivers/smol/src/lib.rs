@@ -117,6 +117,11 @@ impl Driver {
             let event = self.endpoint.poll_event(now);
             self.act();
             if let Some(event) = event {
+                for (&socket, stream) in &self.streams {
+                    if let Stream::Open(open) = stream {
+                        self.endpoint.write_batch_to(now, socket, &mut open.get_ref());
+                    }
+                }
                 return Poll::Ready(event);
             }
             if !self.fire_timer(context) && !self.move_bytes(now, context) {

@@ -77,9 +77,18 @@ impl Toolbox {
         &mut self,
         execute: impl Fn(&T, &Call<'_>) -> Result<R, ToolError> + Send + Sync + 'static,
     ) {
-        let erased = move |call: &Call<'_>| {
-            let arguments = call.permit.arguments().expect("the catalog parsed this tool's arguments");
+        self.add_json(move |arguments: &T, call| {
             serde_json::to_value(execute(arguments, call)?).map_err(|error| ToolError(error.to_string()))
+        });
+    }
+
+    /// Like [`add`](Self::add), without the copy that serialising a large result makes.
+    pub(crate) fn add_json<T: Tool>(
+        &mut self,
+        execute: impl Fn(&T, &Call<'_>) -> Result<Value, ToolError> + Send + Sync + 'static,
+    ) {
+        let erased = move |call: &Call<'_>| {
+            execute(call.permit.arguments().expect("the catalog parsed this tool's arguments"), call)
         };
         self.catalog.add::<T>();
         self.executors.retain(|(name, _)| *name != T::NAME);

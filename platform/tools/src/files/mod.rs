@@ -27,7 +27,7 @@ pub(crate) use write::{Target, copy_one, overwrite};
 use crate::Toolbox;
 
 pub(crate) fn add_editing(toolbox: &mut Toolbox) {
-    toolbox.add(read::read_file);
+    toolbox.add_json(read::read_file);
     toolbox.add_shortcut(read::read_cached);
     toolbox.add(write::write_file);
     toolbox.add(write::patch);

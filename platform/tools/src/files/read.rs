@@ -13,7 +13,7 @@ use crate::{Call, budget};
 /// The largest file that is read on the event loop. Encoding a larger one would hold up other calls.
 const SMALL: usize = 64 * 1024;
 
-pub(super) fn read_file(args: &ReadFile, call: &Call<'_>) -> Result<String, ToolError> {
+pub(super) fn read_file(args: &ReadFile, call: &Call<'_>) -> Result<Value, ToolError> {
     let path = call.path(&args.path);
     let (file, status) = Opener::new(call).open(path)?;
     cached::admit(&file);
@@ -21,16 +21,27 @@ pub(super) fn read_file(args: &ReadFile, call: &Call<'_>) -> Result<String, Tool
     // The size is only a hint: files under `/proc` report 0.
     let mut start = Vec::with_capacity(status.len.min(limit as u64) as usize + 1);
     file.take(limit as u64 + 1).read_to_end(&mut start).at("read", path)?;
-    Ok(text(&start, limit))
+    Ok(text(start, limit).into())
 }
 
 /// The same, for a small file in memory. It has one name, which the policy has judged.
 pub(super) fn read_cached(args: &ReadFile, call: &Call<'_>) -> Option<Value> {
-    cached::read(call.path(&args.path), SMALL).map(|content| text(&content, args.max_bytes).into())
+    cached::read(call.path(&args.path), SMALL).map(|content| text(content, args.max_bytes).into())
 }
 
 /// At most `limit` of the bytes as text, and fewer if escaping them would take the reply over its budget.
-fn text(bytes: &[u8], limit: usize) -> String {
+fn text(bytes: Vec<u8>, limit: usize) -> String {
+    let bytes = match String::from_utf8(bytes) {
+        Ok(text)
+            if text.len() <= limit
+                && !text.starts_with('\u{feff}')
+                && budget::escaped_len(&text) <= budget::RESULT =>
+        {
+            return text;
+        }
+        Ok(text) => text.into_bytes(),
+        Err(error) => error.into_bytes(),
+    };
     let mut taken = bytes.len().min(limit);
     loop {
         let (text, _, _) = encoding_rs::UTF_8.decode(&bytes[..taken]);
