@@ -21,6 +21,7 @@ use hermes_relay_app::ages;
 use terminal::Terminal;
 
 fn main() -> ExitCode {
+    hermes_relay_os::program::prepare();
     let words: Vec<_> = std::env::args_os().collect();
     if words.get(1).is_some_and(|word| word == hermes_relay_app::KEEPER_ARGUMENT) {
         return hermes_relay_tools::keep();

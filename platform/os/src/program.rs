@@ -12,6 +12,13 @@ pub fn running() -> io::Result<PathBuf> {
     if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
 }
 
+/// Call this first in `main`. It keeps a static glibc from loading the name services of the system, which were built
+/// for another version and can crash it. Hosts are then found in `/etc/hosts` and DNS, and users in `/etc/passwd`.
+pub fn prepare() {
+    #[cfg(all(target_os = "linux", target_env = "gnu", target_feature = "crt-static"))]
+    sys::program::use_built_in_name_services();
+}
+
 /// Creates a file that can be run, and has it on disk before returning.
 pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut file = sys::program::create(path)?;

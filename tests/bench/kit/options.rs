@@ -13,6 +13,9 @@ use super::Size;
 pub(super) struct Options {
     /// Run only the rows whose name, after its table's title and `: `, holds one of these
     filters: Vec<String>,
+    /// Leave out the rows whose name holds this
+    #[arg(long, value_name = "FILTER")]
+    skip: Vec<String>,
     /// Time this hermes-relay, and the tray beside it, in place of the ones that Cargo builds
     #[arg(long, value_name = "PATH", value_parser = program)]
     pub(super) binary: Option<PathBuf>,
@@ -41,7 +44,8 @@ impl Options {
 
     pub(super) fn selects(&self, name: &str) -> bool {
         let name = name.to_lowercase();
-        self.filters.is_empty() || self.filters.iter().any(|filter| name.contains(&filter.to_lowercase()))
+        let holds = |filter: &String| name.contains(&filter.to_lowercase());
+        (self.filters.is_empty() || self.filters.iter().any(holds)) && !self.skip.iter().any(holds)
     }
 }
 

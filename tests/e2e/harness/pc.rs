@@ -135,6 +135,8 @@ impl Pc {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.variables).current_dir(&self.project).stdin(Stdio::null());
+        // A program that was built to count what it runs, for coverage or for a release, writes there.
+        command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
         process::detach(&mut command);
         command
     }

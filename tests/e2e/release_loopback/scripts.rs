@@ -10,7 +10,7 @@ const SHELLS: [(&str, &str, &str); 2] =
     [("sh", "hermes-relay", "hermes"), ("ps1", "hermes-relay.exe", "hermes.cmd")];
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn the_installed_program_is_static_and_passes_the_demo_with_only_the_system_on_its_path() {
     let mut customer = Customer::with_release_installed();
     customer.pc.set("PATH", "/usr/bin:/bin");
@@ -22,7 +22,7 @@ fn the_installed_program_is_static_and_passes_the_demo_with_only_the_system_on_i
 }
 
 #[test]
-#[ignore = "needs minisign, curl, musl-tools and pwsh"]
+#[ignore = "needs minisign, curl and pwsh"]
 fn the_scripts_install_the_highest_version_or_the_one_named() {
     for (shell, program, _) in SHELLS {
         let mut customer = Customer::new();
@@ -43,7 +43,7 @@ fn the_scripts_install_the_highest_version_or_the_one_named() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl, musl-tools and pwsh"]
+#[ignore = "needs minisign, curl and pwsh"]
 fn the_scripts_install_no_flawed_release() {
     let both = [Flaw::Checksum, Flaw::ChangedSums, Flaw::Stranger, Flaw::Replayed, Flaw::Unsigned];
     let cases = both.into_iter().flat_map(|flaw| SHELLS.map(|shell| (flaw, shell)));
@@ -59,7 +59,7 @@ fn the_scripts_install_no_flawed_release() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl, musl-tools and pwsh"]
+#[ignore = "needs minisign, curl and pwsh"]
 fn the_alias_is_opt_in_and_never_touches_another_hermes() {
     for (shell, program, alias) in SHELLS {
         let mut customer = Customer::new();
@@ -86,7 +86,7 @@ fn the_alias_is_opt_in_and_never_touches_another_hermes() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn uninstalling_ends_the_daemon_and_keeps_the_pairings() {
     let (mut customer, host) = (Customer::new(), Host::start());
     customer.pc.set("HERMES_RELAY_HERMES_ALIAS", "enable").install("systemctl", "");
@@ -103,7 +103,7 @@ fn uninstalling_ends_the_daemon_and_keeps_the_pairings() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl, musl-tools and pwsh"]
+#[ignore = "needs minisign, curl and pwsh"]
 fn purging_leaves_no_credential() {
     for (shell, ..) in SHELLS {
         let (customer, host) = (Customer::new(), Host::start());
@@ -129,7 +129,7 @@ fn purging_leaves_no_credential() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn the_other_client_is_never_sent_the_uninstallers_words() {
     let customer = Customer::new();
     let other = customer.pc.install("other", r#"[[ $1 == help ]] || touch "$HOME/prompted""#);

@@ -18,7 +18,7 @@ fn a_build_with_no_release_key_says_how_to_upgrade() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn the_highest_version_on_any_page_is_installed_only_when_asked() {
     let customer = Customer::with_release_installed();
     customer.run(&["update"]).success().prints("is the latest release");
@@ -43,7 +43,7 @@ fn the_highest_version_on_any_page_is_installed_only_when_asked() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn a_flawed_release_leaves_the_old_version_working() {
     for (flaw, cause) in [
         (Flaw::Checksum, "does not match its signed checksum"),
@@ -64,7 +64,7 @@ fn a_flawed_release_leaves_the_old_version_working() {
 }
 
 #[test]
-#[ignore = "needs root, minisign, curl and musl-tools"]
+#[ignore = "needs root, minisign and curl"]
 fn an_unwritable_folder_is_named() {
     let customer = Customer::with_release_installed();
     customer.publish(NEWER);
@@ -77,7 +77,7 @@ fn an_unwritable_folder_is_named() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn an_older_release_is_installed_only_by_force() {
     let customer = Customer::with_release_installed();
     customer.server.withdraw(&format!("desktop-v{VERSION}"));
@@ -90,7 +90,7 @@ fn an_older_release_is_installed_only_by_force() {
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn the_tray_is_installed_in_the_matching_version_and_updated_with_the_command_line() {
     let customer = Customer::with_release_installed();
     let mut files = programs(VERSION);
@@ -106,7 +106,7 @@ fn the_tray_is_installed_in_the_matching_version_and_updated_with_the_command_li
 }
 
 #[test]
-#[ignore = "needs minisign, curl and musl-tools"]
+#[ignore = "needs minisign and curl"]
 fn a_running_daemon_serves_on_through_an_update() {
     let (customer, host) = (Customer::with_release_installed(), Host::start());
     customer.pc.pair(&host);
