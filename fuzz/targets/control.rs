@@ -62,7 +62,11 @@ libfuzzer_sys::fuzz_target!(|script: &str| {
                     answers += usize::from(matches!(notice, Notice::Done(_)));
                 }
                 Output::Dismiss(front) => _ = admitted.remove(&front),
-                Output::Reload | Output::Remember(_) | Output::Ended(_) => {}
+                Output::Reload
+                | Output::Remember(_)
+                | Output::StartOverlay
+                | Output::SaveScene(_)
+                | Output::Ended(_) => {}
             }
         }
         assert_eq!(answers, usize::from(is_answered), "each request but a message has one answer");

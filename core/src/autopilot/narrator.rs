@@ -4,7 +4,7 @@ use super::{Orb, Order, artifact};
 use crate::chat::ChatEvent;
 use crate::limits;
 
-/// Follows one turn, and says what to tell the tool service.
+/// Follows one turn, which begins with the orb thinking, and says what to tell the tool service.
 #[derive(Debug, Default)]
 pub struct Narrator {
     open_calls: usize,
@@ -12,9 +12,6 @@ pub struct Narrator {
 }
 
 impl Narrator {
-    /// What to tell it first.
-    pub const OPENING: Order = Order::Orb(Orb::Thinking);
-
     /// The orders that follow from `event`.
     pub fn hear(&mut self, event: &ChatEvent) -> Vec<Order> {
         match event {
@@ -27,7 +24,7 @@ impl Narrator {
             }
             ChatEvent::ToolFinished { .. } => {
                 self.open_calls = self.open_calls.saturating_sub(1);
-                return Vec::from_iter((self.open_calls == 0).then_some(Self::OPENING));
+                return Vec::from_iter((self.open_calls == 0).then_some(Order::Orb(Orb::Thinking)));
             }
             ChatEvent::Ended(outcome) => {
                 let reply = Some(std::mem::take(self).reply);

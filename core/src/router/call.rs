@@ -1,8 +1,11 @@
 //! One call's way through its stages.
 
 use std::any::Any;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
+
+use serde_json::Value;
 
 use super::computer::{Clearance, Visit};
 use super::{Router, ToolEvent};
@@ -26,7 +29,7 @@ const ERROR: usize = 16 * 1024;
 /// The longest id that gets a reply, in bytes. A reply holds it twice, and escaping can make it six times as long.
 const ECHOED_ID: usize = 16 * 1024;
 
-const COMPUTER_USE_IS_OFF: &str = "computer use is off; see `hermes-relay computer-use`";
+pub(super) const COMPUTER_USE_IS_OFF: &str = "computer use is off; see `hermes-relay computer-use`";
 const SLEPT: &str =
     "aborted: this computer slept, or its clock jumped; repeat the call if it is still needed";
 const PAUSED: &str = "desktop tools are paused by a conversation that runs with --no-tools";
@@ -37,8 +40,10 @@ pub(super) struct Call {
     pub(super) gate: Gate,
     pub(super) reason: Option<String>,
     pub(super) visit: Option<Box<Visit>>,
-    arguments: Arc<dyn Any + Send + Sync>,
-    logged: &'static [&'static str],
+    /// Whether its executor may put window titles in its result.
+    pub(super) names_windows: bool,
+    pub(super) arguments: Arc<dyn Any + Send + Sync>,
+    pub(super) logged: &'static [&'static str],
     pub(super) arrived: Time,
     wait: Duration,
     pub(super) entry: Box<Entry>,
@@ -140,7 +145,19 @@ impl Router {
                 let stage = Stage::Resolving;
                 self.calls.insert(
                     id,
-                    Call { request_id, stage, gate, reason, visit, arguments, logged, arrived, wait, entry },
+                    Call {
+                        request_id,
+                        stage,
+                        gate,
+                        reason,
+                        visit,
+                        names_windows: false,
+                        arguments,
+                        logged,
+                        arrived,
+                        wait,
+                        entry,
+                    },
                 );
                 self.survey(id, Subject::Resolve(plan, self.policy.clone()));
             }
@@ -169,9 +186,9 @@ impl Router {
             entry.request.blame(&reason);
             return Err(ToolError(format!("unknown tool: {tool} ({reason})")));
         }
-        if !self.offers(tool) {
-            entry.request.blame(COMPUTER_USE_IS_OFF);
-            return Err(ToolError(format!("unknown tool: {tool} ({COMPUTER_USE_IS_OFF})")));
+        if let Some(reason) = self.withholding(tool) {
+            entry.request.blame(reason);
+            return Err(ToolError(format!("unknown tool: {tool} ({reason})")));
         }
         if !self.accepting {
             return Err(ToolError::new("this computer is reconnecting; repeat the call in a few seconds"));
@@ -232,6 +249,7 @@ impl Router {
             return self.refuse(now, id, ToolError::aborted());
         }
         call.entry.request.approved = Some(approval.word().into());
+        let ControlFlow::Continue(briefing) = self.fly(now, id) else { return };
         let Clearance::Go(warrant) = self.clear(now, id, deadline) else { return };
         let deadline = warrant.iter().filter_map(|warrant| warrant.ends).fold(deadline, Time::either);
         let call = self.call(id);
@@ -249,6 +267,7 @@ impl Router {
             shown,
             deadline,
             warrant,
+            briefing,
         };
         self.events.push_back(ToolEvent::Work(Work::Execute(permit)));
     }
@@ -296,6 +315,15 @@ impl Router {
     pub(super) fn deny(&mut self, now: Time, id: CallId, reason: &Reason) {
         self.call(id).entry.request.blame(reason);
         self.refuse(now, id, ToolError(reason.to_string()));
+    }
+
+    /// Ends a call that has no work out, with a result.
+    pub(super) fn answer_with(&mut self, now: Time, id: CallId, result: &Value, outcome: Outcome) {
+        let mut call = self.calls.remove(&id).expect("only a live call is answered");
+        let reply = wire::success(&call.request_id, result).expect("these results hold only bounded text");
+        self.outbox.push_back(reply);
+        call.entry.request.approved.take_if(|_| outcome.refusal.is_some());
+        self.record(now, call.arrived, call.entry, Ok(outcome));
     }
 
     /// Ends a call that has no work out.

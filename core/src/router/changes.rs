@@ -132,6 +132,7 @@ impl Router {
         }
         let before = std::mem::replace(&mut self.policy, policy);
         self.restart_control(now);
+        self.settle_pilot(now);
         self.grants.void_passes();
         self.close_questions(|open| matches!(open.asker, Asker::Gone { .. }));
         for id in self.calls.keys().copied().collect::<Vec<_>>() {

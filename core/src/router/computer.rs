@@ -17,7 +17,7 @@ use crate::plan::{Effect, Plan};
 use crate::policy::Decision;
 use crate::tools::{Parsed, ToolError};
 use crate::work::CallId;
-use crate::{Time, text, wire};
+use crate::{Time, text};
 
 /// The longest reason for a rejection that the agent is told, in characters.
 const REASON: usize = 2000;
@@ -260,13 +260,7 @@ impl Router {
         }
     }
 
-    /// Ends a call that has no work out, with a result.
     fn answer(&mut self, now: Time, id: CallId, result: &Value) {
-        let mut call = self.calls.remove(&id).expect("only a live call is answered");
-        let reply = wire::success(&call.request_id, result).expect("these results hold only bounded text");
-        self.outbox.push_back(reply);
-        let outcome = computer::outcome(result);
-        call.entry.request.approved.take_if(|_| outcome.refusal.is_some());
-        self.record(now, call.arrived, call.entry, Ok(outcome));
+        self.answer_with(now, id, result, computer::outcome(result));
     }
 }

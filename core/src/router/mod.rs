@@ -7,6 +7,7 @@
 mod activity;
 mod answers;
 mod arrears;
+mod autopilot;
 mod call;
 mod changes;
 mod computer;
@@ -29,6 +30,7 @@ use recent::RecentIds;
 use crate::Time;
 use crate::access::Access;
 use crate::audit::Entry;
+use crate::autopilot::Pilot;
 use crate::computer::{ComputerEvent, Control, Status};
 use crate::device::Device;
 use crate::grants::{Grants, Leases, Question, QuestionId};
@@ -106,6 +108,7 @@ pub struct Router {
     control: Control,
     /// What was last reported of `control`.
     computer: Status,
+    pilot: Pilot,
     heartbeat: Heartbeat,
     events: VecDeque<ToolEvent>,
     outbox: VecDeque<Bytes>,
@@ -117,6 +120,7 @@ impl Router {
         Self {
             control: Control::new(device.id.clone(), tools.host.clone(), seed),
             computer: Status::default(),
+            pilot: Pilot::default(),
             catalog: tools.catalog,
             own: tools.policy.clone(),
             leases: Leases::default(),
@@ -149,7 +153,7 @@ impl Router {
     /// The names of the tools on offer.
     pub fn advertised(&self) -> Vec<&'static str> {
         let mut names = self.catalog.advertised(self.policy.access);
-        names.retain(|name| self.offers(name));
+        names.retain(|name| self.withholding(name).is_none());
         names
     }
 
@@ -171,6 +175,7 @@ impl Router {
     /// A socket has authenticated.
     pub fn handle_connected(&mut self, now: Time) {
         self.online = true;
+        self.settle_pilot(now);
         self.advertise(now);
     }
 
@@ -178,6 +183,7 @@ impl Router {
     pub fn handle_disconnected(&mut self, now: Time) {
         self.abort_all(now);
         self.online = false;
+        self.settle_pilot(now);
         self.backlog = 0;
         self.outbox.clear();
     }
@@ -279,6 +285,14 @@ impl Router {
 
     pub(crate) fn set_backlog(&mut self, bytes: usize) {
         self.backlog = bytes;
+    }
+
+    /// Why a tool that the policy allows is not on offer, if it is not.
+    fn withholding(&self, tool: &str) -> Option<&'static str> {
+        if crate::autopilot::tools::is_one(tool) && !self.pilot.is_enabled() {
+            return Some(autopilot::AUTOPILOT_IS_OFF);
+        }
+        (!self.offers(tool)).then_some(call::COMPUTER_USE_IS_OFF)
     }
 
     fn advertise(&mut self, now: Time) {

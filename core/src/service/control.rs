@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::autopilot::{Order, Summary, Update};
 use crate::channel::Channel;
 use crate::chat::Warm;
 use crate::computer;
@@ -55,6 +56,8 @@ pub enum Request {
     OfferComputerUse(bool),
     /// End every computer-use grant, and the input that is under way.
     CancelComputerUse,
+    /// Something for Autopilot. Most orders are refused unless that is enabled.
+    Autopilot(Order),
     /// A daemon wants to serve. Finish the calls in flight, and stop.
     HandOver,
     /// End every call and grant, and stop with no successor.
@@ -81,6 +84,10 @@ pub enum Notice {
     Status(Status),
     /// What is under way, for a front that [watches](Request::Watch).
     Activity(Activity),
+    /// A change to what the overlay shows, for a front that has [attached](Order::Attach).
+    Scene(Update),
+    /// How Autopilot stands, in answer to [`Order::Summarise`].
+    Autopilot(Summary),
     /// A question for the user.
     Ask(Arc<Question>),
     /// That question is closed.

@@ -6,6 +6,7 @@
 
 pub mod control;
 mod lending;
+mod overlay;
 mod warm;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -17,6 +18,7 @@ use control::{Ending, Link, Loan, Notice, Request, Status};
 use lending::{Lending, Parting};
 use sha2::{Digest, Sha256};
 
+use crate::autopilot::{Orb, Saved};
 use crate::computer::ComputerEvent;
 use crate::connection::ConnectionEvent;
 use crate::grants::NOBODY_TO_ASK;
@@ -62,6 +64,10 @@ pub enum Output {
     Reload,
     /// Store these rules with the host's, before going on. The router has them already.
     Remember(Vec<Rule>),
+    /// Start an overlay. If that fails, tell the router's [pilot](crate::autopilot::Pilot::handle_fault).
+    StartOverlay,
+    /// Store this for the next service, in place of what was stored before.
+    SaveScene(Saved),
     /// The socket is closed: let go of the seat.
     Ended(Ending),
 }
@@ -78,6 +84,8 @@ pub struct Service {
     /// The connections that may only make it do less.
     strangers: BTreeSet<FrontId>,
     lending: Lending,
+    /// When the router's pilot next needs the time.
+    scene_due: Option<Instant>,
     status: Status,
     outputs: VecDeque<Output>,
 }
@@ -89,7 +97,11 @@ enum Phase {
     Ended(Ending),
 }
 
+#[derive(Default)]
 struct Front {
+    /// Whether it is an overlay.
+    draws: bool,
+    orb: Orb,
     computer_use: Option<bool>,
     reviewer: bool,
     loan: Option<Loan>,
@@ -122,6 +134,7 @@ impl Service {
             fronts: BTreeMap::new(),
             strangers: BTreeSet::new(),
             lending: Lending::default(),
+            scene_due: None,
             status,
             outputs: VecDeque::new(),
         };
@@ -157,12 +170,7 @@ impl Service {
             (false, Request::Hello { version: control::VERSION, secret, reviewer, loan })
                 if self.knows(&secret) =>
             {
-                self.welcome(
-                    now,
-                    client,
-                    front,
-                    Front { computer_use: None, reviewer, loan, hints: Hints::default(), activity: None },
-                );
+                self.welcome(now, client, front, Front { reviewer, loan, ..Front::default() });
                 true
             }
             (false, _) | (true, Request::Hello { .. }) => {
@@ -213,6 +221,7 @@ impl Service {
                 self.settle(now, client);
                 true
             }
+            (true, Request::Autopilot(order)) => self.take_order(now, client, front, &order),
             (true, Request::Reload) => {
                 self.outputs.push_back(Output::Reload);
                 true
@@ -300,12 +309,14 @@ impl Service {
     /// The time from [`poll_timeout`](Self::poll_timeout) has come.
     pub fn handle_timeout(&mut self, now: Time, client: &mut Client) {
         self.lending.handle_timeout(now);
+        router(client).pilot().handle_timeout(now);
         self.settle(now, client);
     }
 
-    /// Tells the fronts that watch what has changed. Call it after any input to the client: a call can join a
-    /// question, or give up on one, with no event.
+    /// Tells the fronts that watch or draw what has changed. Call it after any input to the client: a call can
+    /// join a question, give up on one or change the scene, with no event.
     pub fn show_activity(&mut self, client: &mut Client) {
+        self.show_scene(client);
         for (&id, front) in &mut self.fronts {
             let Some(shown) = &mut front.activity else { continue };
             let activity = router(client).activity();
@@ -342,7 +353,7 @@ impl Service {
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
     pub fn poll_timeout(&self) -> Option<Instant> {
-        self.gathering.into_iter().chain(self.lending.deadline()).min()
+        self.gathering.into_iter().chain(self.lending.deadline()).chain(self.scene_due).min()
     }
 
     /// Comparing digests takes a time that says nothing about the secret.
@@ -411,6 +422,7 @@ impl Service {
         let (tools, leases) = (router.advertised().len(), router.leases(now));
         let computer = Box::new(router.computer().clone());
         self.publish(Status { tools, lenders, leases, computer, ..self.status.clone() });
+        self.settle_overlays(client);
         self.settle_lending(now, client);
         if matches!(self.phase, Phase::Draining) && (is_idle || self.fronts.is_empty()) {
             self.stop(now, client, Ending::Left);

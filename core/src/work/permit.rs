@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{CallId, Done, Fingerprint, Machine, Step};
 use crate::audit::Outcome;
+use crate::autopilot::Briefing;
 use crate::computer::{self, Warrant};
 use crate::plan::{Change, Effect, Place, Plan};
 use crate::policy::{Confinement, Decision, Guard, Policy, Reason, Touch, Verdict, is_within};
@@ -28,6 +29,7 @@ pub struct Permit {
     pub(crate) shown: Vec<Fingerprint>,
     pub(crate) deadline: Time,
     pub(crate) warrant: Option<Arc<Warrant>>,
+    pub(crate) briefing: Option<Box<Briefing>>,
 }
 
 /// Who let a plan run.
@@ -67,6 +69,16 @@ impl Permit {
     /// What a computer tool may do, if it is a call of one.
     pub fn warrant(&self) -> Option<&Warrant> {
         self.warrant.as_deref()
+    }
+
+    /// How Autopilot stands, if it is a call of one of its tools.
+    pub fn briefing(&self) -> Option<&Briefing> {
+        self.briefing.as_deref()
+    }
+
+    /// Whether an Autopilot tool's result may hold the title of this window, of this program.
+    pub fn may_name_window(&self, title: &str, app: &str) -> bool {
+        self.briefing().is_some_and(|briefing| briefing.may_name(title, app))
     }
 
     /// Who let it run.
@@ -202,6 +214,7 @@ impl Permit {
             let is_screenshot = self.plan.effects.contains(&Effect::SeeScreen);
             let outcome = match self.warrant {
                 Some(_) => computer::outcome(&value),
+                None if self.briefing.is_some() => Outcome::of_autopilot(&value, self.logged),
                 None => Outcome::of(&value, self.logged, is_screenshot),
             };
             Ok(Step::Finished { reply, outcome: Box::new(outcome) })

@@ -6,6 +6,7 @@ mod acp;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod approvals;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
+mod autopilot;
 mod bad_input;
 mod chat;
 mod connection;
@@ -23,6 +24,7 @@ mod service;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod sleep;
 mod stalls;
+mod surfaces;
 mod terminal;
 mod text;
 mod urls;

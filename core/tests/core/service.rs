@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::world::{PROJECT, World, seconds};
 
-fn seat() -> Seat {
+pub(crate) fn seat() -> Seat {
     Seat { secret: "secret".into(), daemon: false, bridge: false, directory: PROJECT.into(), lenders: 0 }
 }
 
@@ -22,14 +22,14 @@ fn lend(directory: &str) -> Option<Loan> {
 }
 
 impl World {
-    fn seated(preset: Preset, seat: Seat) -> Self {
+    pub(crate) fn seated(preset: Preset, seat: Seat) -> Self {
         let mut world = Self::serving(preset);
         world.service = Some(Service::new(world.now, seat, &mut world.client));
         world
     }
 
     /// Returns whether the request took effect.
-    fn request(&mut self, front: u64, request: Request) -> bool {
+    pub(crate) fn request(&mut self, front: u64, request: Request) -> bool {
         self.service.as_mut().expect("it is seated").handle_request(
             self.now,
             &mut self.client,
@@ -41,19 +41,19 @@ impl World {
         self.notices(front).into_iter().rfind(done) == Some(&Notice::Done(true))
     }
 
-    fn join(&mut self, front: u64, loan: Option<Loan>) {
+    pub(crate) fn join(&mut self, front: u64, loan: Option<Loan>) {
         let secret = "secret".into();
         assert!(
             self.request(front, Request::Hello { version: control::VERSION, secret, reviewer: true, loan })
         );
     }
 
-    fn hang_up(&mut self, front: u64) {
+    pub(crate) fn hang_up(&mut self, front: u64) {
         self.service.as_mut().expect("it is seated").handle_left(self.now, &mut self.client, FrontId(front));
         self.act(|_, _, _| ());
     }
 
-    fn notices(&self, front: u64) -> Vec<&Notice> {
+    pub(crate) fn notices(&self, front: u64) -> Vec<&Notice> {
         let notices = self.outputs.iter().filter_map(|output| match output {
             Output::Notify(to, notice) if to.0 == front => Some(notice),
             _ => None,

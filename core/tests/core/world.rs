@@ -327,6 +327,9 @@ impl World {
 
     fn settle(&mut self) {
         loop {
+            if let Some(service) = &mut self.service {
+                service.show_activity(&mut self.client);
+            }
             if let Some(event) = self.client.poll_event() {
                 self.take_event(event);
             } else if let Some(transmit) = self.client.poll_transmit() {

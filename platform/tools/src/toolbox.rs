@@ -48,6 +48,8 @@ impl Toolbox {
         programs::add_commands(&mut toolbox, &spawner);
         files::add_transfer(&mut toolbox);
         desktop::add(&mut toolbox);
+        // The router answers these itself, and offers them only while Autopilot is enabled.
+        hermes_relay_core::autopilot::tools::declare(&mut toolbox.catalog);
         programs::add_editor_and_devices(&mut toolbox, &spawner);
         toolbox
     }

@@ -30,6 +30,8 @@ situations! {
     GrantRequired InputUnderGrant OutsideScope TokenSpent TokenReplayed TokenExpired
     InputStoppedByCancel InputStoppedByExpiry InputStoppedByNewGrant InputStoppedBySetting
     InputStoppedBySessionEnd InputStoppedByDisconnect InputStoppedByEmergency
+    DrawingRefused PanelMadeRoom PanelClosedByHand ArtifactFound SceneRestored OrbLapsed OverlayStartedAgain
+    TitlesTold TitlesCameTooLate
 }
 
 /// How often each situation occurred.

@@ -19,6 +19,8 @@ mod coverage;
 mod roaming;
 mod schedule;
 mod screen;
+mod show;
+mod steady;
 mod world;
 
 use std::fmt;
@@ -31,12 +33,13 @@ pub use coverage::Coverage;
 use roaming::Journey;
 use schedule::Schedule;
 use screen::Sitting;
+use show::Show;
 use world::World;
 
 /// Virtual milliseconds.
 type Ms = u64;
 
-/// Plays the schedule, the journey and the sitting of each seed, on all cores.
+/// Plays the schedule, the journey, the sitting and the show of each seed, on all cores.
 /// Stops at the lowest seed that breaks an invariant.
 pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
@@ -48,7 +51,8 @@ pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
                 return coverage;
             }
             match play(&Schedule::generate(seed), None).and_then(|seen| {
-                Ok([seen, travel(&Journey::generate(seed))?, sit(&Sitting::generate(seed))?])
+                let journey = travel(&Journey::generate(seed))?;
+                Ok([seen, journey, sit(&Sitting::generate(seed))?, stage(&Show::generate(seed))?])
             }) {
                 Ok(seen) => seen.iter().for_each(|seen| coverage.add(seen)),
                 Err(_) => _ = end.fetch_min(seed, Ordering::Relaxed),
@@ -100,6 +104,9 @@ impl Failure {
 
     fn of_journey(seed: u64) -> Self {
         let journey = Journey::generate(seed);
+        if stage(&Show::generate(seed)).is_err() {
+            return Self::shortest(seed, Show::generate(seed), |show| &mut show.steps, stage);
+        }
         if travel(&journey).is_ok() {
             return Self::shortest(seed, Sitting::generate(seed), |sitting| &mut sitting.steps, sit);
         }
@@ -144,6 +151,10 @@ fn travel(journey: &Journey) -> Result<Coverage, Violation> {
 
 fn sit(sitting: &Sitting) -> Result<Coverage, Violation> {
     watch(|| sitting.play())
+}
+
+fn stage(show: &Show) -> Result<Coverage, Violation> {
+    watch(|| show.play())
 }
 
 fn watch(run: impl FnOnce() -> Coverage) -> Result<Coverage, Violation> {

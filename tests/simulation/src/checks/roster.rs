@@ -97,7 +97,12 @@ impl Roster {
             Notice::Closed(id) => member.shown.retain(|shown| shown != id),
             Notice::Ended(ending) => member.told = Some(ending.clone()),
             Notice::Status(_) | Notice::Done(_) => {}
-            Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_) | Notice::Activity(_) => {
+            Notice::Lent(_)
+            | Notice::Envelopes(_)
+            | Notice::Recalled(_)
+            | Notice::Activity(_)
+            | Notice::Scene(_)
+            | Notice::Autopilot(_) => {
                 unreachable!("no front here borrows or watches")
             }
         }

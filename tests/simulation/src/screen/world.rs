@@ -1,28 +1,25 @@
 //! A real client and service, with a relay that always answers and executors that the steps drive.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::Duration;
 
 use hermes_relay_core::access::{Access, Capability, Preset};
 use hermes_relay_core::computer::{self, ComputerEvent, Preferences, Status, Task, Tenure, Window};
-use hermes_relay_core::connection::{Failure, Retry, SocketId, Target, Transmit};
-use hermes_relay_core::device::Device;
+use hermes_relay_core::connection::Transmit;
 use hermes_relay_core::grants::{Answer, QuestionId};
-use hermes_relay_core::policy::{Guard, Policy};
-use hermes_relay_core::router::{RELAY_WAIT, Router, ToolEvent, Tools};
-use hermes_relay_core::secret::{Credential, SessionToken};
+use hermes_relay_core::router::{Router, ToolEvent};
 use hermes_relay_core::service::control::{Notice, Request, VERSION};
-use hermes_relay_core::service::{FrontId, Output, Seat, Service};
+use hermes_relay_core::service::{FrontId, Output, Service};
 use hermes_relay_core::tools::Catalog;
 use hermes_relay_core::work::{CallId, Permit, Survey, Work};
-use hermes_relay_core::{Client, Config, Event, Time};
-use serde_json::{Value, json};
+use hermes_relay_core::{Client, Event, Time};
+use serde_json::json;
 
 use super::model::{Leave, Model};
 use super::{Step, Terms, Want};
 use crate::call::Disk;
 use crate::coverage::Seen;
+use crate::steady::{self, Relay};
 
 const TYPED: &str = "words that are typed";
 const FRONT: FrontId = FrontId(0);
@@ -32,7 +29,7 @@ pub(super) struct World {
     now: Time,
     client: Client,
     service: Service,
-    socket: Option<SocketId>,
+    relay: Relay,
     /// A call's request id is its place here.
     calls: Vec<Call>,
     known: BTreeMap<CallId, usize>,
@@ -62,39 +59,14 @@ struct Executor {
 
 impl World {
     pub(super) fn new() -> Self {
-        let now = Time {
-            monotonic: Instant::now(),
-            wall: SystemTime::UNIX_EPOCH + Duration::from_secs(1_800_000_000),
-        };
         let mut catalog = Catalog::default();
         computer::tools::declare(&mut catalog);
-        let guard = Arc::new(Guard::new("/home".as_ref(), &[], &[], &Disk::new()));
-        let policy = Policy::new(Preset::AskEveryTime.into(), guard);
-        let tools = Tools {
-            catalog,
-            policy,
-            host: "host".into(),
-            home: "/home".into(),
-            directory: "/".into(),
-            relay_wait: RELAY_WAIT,
-        };
-        let url: hermes_relay_core::host::RelayUrl = "ws://relay.test".parse().expect("the URL is valid");
-        let target = Target {
-            retry: Retry::Always,
-            ..Target::new(url, Credential::Token(SessionToken::new("token")))
-        };
-        let config = Config {
-            tools: Some(tools),
-            ..Config::new(Device { id: "pc".into(), ..Device::default() }, target)
-        };
-        let mut client = Client::new(now, config, [3; 32]);
-        let seat =
-            Seat { secret: String::new(), daemon: true, bridge: true, directory: "/".into(), lenders: 0 };
+        let (now, client, service) = steady::start(catalog);
         let (calls, known, surveys, questions, executors, unreleased, status) = Default::default();
         let mut world = Self {
-            service: Service::new(now, seat, &mut client),
+            service,
             model: Model::new(),
-            socket: None,
+            relay: Relay::default(),
             surveyed: 0,
             has_slept: false,
             is_stopped: false,
@@ -147,8 +119,9 @@ impl World {
             }
             Step::EndSession(session) if self.client.is_online() => {
                 self.model.end(session, Seen::InputStoppedBySessionEnd);
-                self.say(
-                    "desktop",
+                self.relay.say(
+                    now,
+                    &mut self.client,
                     "desktop.control_session_end",
                     json!({ "version": 1, "id": session.to_string(), "target_device_id": "pc" }),
                 );
@@ -156,10 +129,7 @@ impl World {
             Step::EndSession(_) => {}
             Step::Disconnect => {
                 self.model.end_all(Seen::InputStoppedByDisconnect);
-                self.socket
-                    .take()
-                    .into_iter()
-                    .for_each(|socket| self.client.handle_closed(now, socket, Failure::Lost("cut".into())));
+                self.relay.cut(now, &mut self.client);
             }
             Step::EmergencyStop => {
                 self.model.end_all(Seen::InputStoppedByEmergency);
@@ -200,7 +170,7 @@ impl World {
         self.calls.push(Call { session, want, token });
         let tool = format!("desktop_computer_{tool}");
         let command = json!({ "request_id": id, "tool": tool, "args": args, "control_session": (session > 0).then_some(binding) });
-        self.say("desktop", "desktop.command", command);
+        self.relay.say(self.now, &mut self.client, "desktop.command", command);
     }
 
     fn answer(&mut self, yes: bool) {
@@ -315,41 +285,13 @@ impl World {
     }
 
     fn carry(&mut self, transmit: Transmit) {
-        match transmit {
-            Transmit::Dial(socket, _) => {
-                self.socket = Some(socket);
-                self.client.handle_opened(self.now, socket, None);
-            }
-            Transmit::Text(_, text) => {
-                let message: Value = serde_json::from_slice(&text).expect("the client sends JSON");
-                match (message["type"].as_str(), &message["payload"]) {
-                    (Some("auth"), _) => self.say("system", "auth.ok", json!({ "session_token": "token" })),
-                    (Some("ping"), _) => self.send(
-                        json!({ "channel": "system", "type": "pong", "id": message["id"], "payload": {} }),
-                    ),
-                    (Some("desktop.response"), reply) => {
-                        let id = reply["request_id"].as_str().and_then(|id| id.parse::<usize>().ok());
-                        let call = &self.calls[id.expect("it answers one of ours")];
-                        self.model.hear_reply(self.now, call.session, call.want, &reply["result"]);
-                    }
-                    _ => {}
-                }
-            }
-            Transmit::Close(socket) => {
-                self.client.handle_closed(self.now, socket, Failure::Lost("closed".into()))
-            }
-            Transmit::Probe(..) | Transmit::Drop(_) => {}
+        let message = self.relay.carry(self.now, &mut self.client, transmit).unwrap_or_default();
+        if message["type"] == "desktop.response" {
+            let reply = &message["payload"];
+            let id = reply["request_id"].as_str().and_then(|id| id.parse::<usize>().ok());
+            let call = &self.calls[id.expect("it answers one of ours")];
+            self.model.hear_reply(self.now, call.session, call.want, &reply["result"]);
         }
-    }
-
-    fn say(&mut self, channel: &str, kind: &str, payload: Value) {
-        self.send(json!({ "channel": channel, "type": kind, "payload": payload }));
-    }
-
-    fn send(&mut self, message: Value) {
-        self.socket
-            .into_iter()
-            .for_each(|socket| self.client.handle_text(self.now, socket, &message.to_string()));
     }
 
     fn request(&mut self, request: Request) {

@@ -132,7 +132,15 @@ impl World<'_> {
             Some((Notice::Ended(Ending::Left), _)) => Seen::SucceededAfterExit,
             Some((Notice::Ended(_), _)) => return self.lose_tools(index),
             None => Seen::SucceededAfterCrash,
-            Some((Notice::Lent(_) | Notice::Envelopes(_) | Notice::Recalled(_) | Notice::Activity(_), _)) => {
+            Some((
+                Notice::Lent(_)
+                | Notice::Envelopes(_)
+                | Notice::Recalled(_)
+                | Notice::Activity(_)
+                | Notice::Scene(_)
+                | Notice::Autopilot(_),
+                _,
+            )) => {
                 unreachable!("no front here borrows or watches")
             }
         };

@@ -197,6 +197,7 @@ impl World<'_> {
                     .expect("a service's client has tools")
                     .set_policy(self.clock.time(), policy(&self.stored));
             }
+            Output::StartOverlay | Output::SaveScene(_) => unreachable!("Autopilot is not enabled here"),
             Output::Remember(rules) => self.stored.book.rules.extend(rules),
             Output::Ended(ending) => {
                 require!(
