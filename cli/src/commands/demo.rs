@@ -56,12 +56,15 @@ enum Event {
 pub(super) fn run(context: &Context, scratch: Option<PathBuf>) -> Result {
     match scratch {
         Some(scratch) => perform(context, &scratch),
-        None => stage(),
+        None => stage(|scratch, _| {
+            let write = |(name, content)| fs::write(scratch.join("project").join(name), content);
+            PROJECT.files.into_iter().try_for_each(write).map_err(trying("make a scratch project"))
+        }),
     }
 }
 
-/// Runs the demo as a child whose home is the scratch folder, so that not even a shell reads the user's.
-fn stage() -> Result {
+/// Runs this command as a child whose home is the scratch folder, so that not even a shell reads the user's.
+pub(super) fn stage(prepare: impl FnOnce(&Path, &mut Command) -> Result) -> Result {
     // This process outlives the child, to remove the folder.
     let (sender, events) = mpsc::channel();
     let signalled = sender.clone();
@@ -73,15 +76,13 @@ fn stage() -> Result {
         .map_err(trying("make a scratch folder"))?;
     let project = scratch.path().join("project");
     fs::create_dir(&project).map_err(trying("make a scratch project"))?;
-    for (name, content) in PROJECT.files {
-        fs::write(project.join(name), content).map_err(trying("make a scratch project"))?;
-    }
     let mut demo = Command::new(env::current_exe().map_err(trying("find this program"))?);
     demo.args(env::args_os().skip(1)).arg("--scratch").arg(scratch.path());
     demo.current_dir(&project).env("HOME", scratch.path()).env("USERPROFILE", scratch.path());
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HERMES_RELAY_")) {
         demo.env_remove(name);
     }
+    prepare(scratch.path(), &mut demo)?;
     let mut child = demo.spawn().map_err(trying("start the demo"))?;
     let pid = child.id();
     let wait = move || sender.send(Event::Exit(child.wait()));
@@ -96,6 +97,7 @@ fn stage() -> Result {
             Event::Exit(status) => break status.map_err(trying("wait for the demo"))?,
         }
     };
+    App::at(scratch.path().into()).stop_tray()?;
     // Ctrl+C reaches the child too, which may hear of our request to end before it.
     match first_signal.map(|signal| signal.exit_code().into()).or(status.code()) {
         Some(0) => Ok(()),
@@ -172,7 +174,7 @@ fn agent(turn: &mut Turn, unattended: bool) {
 }
 
 /// Calls a tool, and again for as long as the user is still deciding.
-fn call(turn: &mut Turn, tool: &str, args: Value) -> std::result::Result<Value, String> {
+pub(super) fn call(turn: &mut Turn, tool: &str, args: Value) -> std::result::Result<Value, String> {
     loop {
         let mut reply = turn.call(tool, args.clone());
         match reply["error"].as_str() {

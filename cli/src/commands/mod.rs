@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod audit;
+mod autopilot;
 mod bridge;
 mod chat;
 mod computer;
@@ -111,6 +112,12 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<computer::ComputerAction>,
     },
+    /// Let the agent show panels over the desktop, open apps and arrange windows
+    #[command(after_help = "Examples:\n  hermes-relay autopilot enable\n  hermes-relay autopilot demo")]
+    Autopilot {
+        #[command(subcommand)]
+        action: Option<autopilot::AutopilotAction>,
+    },
     /// Show what the agent has done on this machine
     #[command(
         after_help = "Examples:\n  hermes-relay audit --follow\n  hermes-relay audit screenshots off --yes"
@@ -210,6 +217,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Rules { action } => rules::run(context, action),
         Command::Undo(arguments) => undo::run(context, arguments),
         Command::ComputerUse { action } => computer::run(context, action),
+        Command::Autopilot { action } => autopilot::run(context, action),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
         Command::Ui { action } => ui::run(context, action),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
+use hermes_relay_core::autopilot::{Narrator, Orb, Order};
 use hermes_relay_core::channel::Channel;
 use hermes_relay_core::chat::{
     AskId, Chat, ChatEvent, Conversation, ConversationId, Prompt, PromptError, RequestError, RequestId,
@@ -193,6 +194,8 @@ impl Talk {
             dialogue,
             show,
             is_single,
+            may_narrate: tools != Tools::Pause,
+            narrator: None,
             tools: link,
             held: None,
             requests: Vec::new(),
@@ -200,6 +203,9 @@ impl Talk {
             stored: None,
             outcome: None,
         };
+        if is_single {
+            talking.begin_narrating();
+        }
         early.into_iter().for_each(|order| talking.obey(order));
         smol::block_on(talking.run(&self.inputs))
     }
@@ -237,6 +243,9 @@ struct Talking<'a, Show> {
     dialogue: Dialogue,
     show: Show,
     is_single: bool,
+    may_narrate: bool,
+    /// Follows the turn that is under way, if Autopilot is enabled.
+    narrator: Option<Narrator>,
     tools: Option<Link>,
     /// A link that is up, and is kept from the machine until the tools are back or the timer fires.
     held: Option<(Option<Warm>, Timer)>,
@@ -287,6 +296,7 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
                 match either!(machine, chat => chat.submit(now(), prompt)) {
                     Ok(()) => {
                         self.presence.lend(true);
+                        self.begin_narrating();
                         self.dialogue.conduit.retry_now();
                     }
                     Err(error) => (self.show)(Progress::Refused(error)),
@@ -315,7 +325,31 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
         }
     }
 
+    fn begin_narrating(&mut self) {
+        // A file that cannot be read is the tool service's to report.
+        let is_enabled = || self.app.store.autopilot_choices().is_ok_and(|chosen| chosen.enabled);
+        self.narrator = (self.may_narrate && is_enabled()).then(Narrator::default);
+        if self.narrator.is_some() {
+            self.presence.show_orb(Orb::Thinking);
+        }
+    }
+
+    fn narrate(&mut self, event: &ChatEvent) {
+        for order in self.narrator.as_mut().map(|narrator| narrator.hear(event)).unwrap_or_default() {
+            match order {
+                Order::Orb(orb) => self.presence.show_orb(orb),
+                // This one is waited for, since a one-shot takes its service with it next.
+                order => {
+                    if let Err(error) = self.app.order_autopilot(&self.pairing.host, &order) {
+                        (self.show)(Progress::Tools(News::Trouble(error)));
+                    }
+                }
+            }
+        }
+    }
+
     fn handle_event(&mut self, event: ChatEvent) {
+        self.narrate(&event);
         match &event {
             ChatEvent::Opened { .. } => self.is_open = true,
             ChatEvent::NotOpened(_) => self.is_open = false,
@@ -325,7 +359,10 @@ impl<Show: FnMut(Progress)> Talking<'_, Show> {
                 self.presence.lend(false);
                 self.note_conversation();
             }
-            ChatEvent::Unprompted => self.presence.lend(true),
+            ChatEvent::Unprompted => {
+                self.presence.lend(true);
+                self.begin_narrating();
+            }
             _ => {}
         }
         match event {

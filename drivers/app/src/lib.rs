@@ -6,6 +6,7 @@ mod activity;
 pub mod ages;
 mod alarm;
 mod approvals;
+mod autopilot;
 mod chat;
 mod checkup;
 mod computer;
@@ -39,6 +40,7 @@ mod workspace;
 use std::path::PathBuf;
 
 pub use approvals::Pending;
+pub use autopilot::OVERLAY_ARGUMENT;
 pub use chat::{ChatOptions, ChatOrder, Progress, Talk, TalkHandle, Tools};
 pub use checkup::{Check, Verdict};
 pub use computer::{ComputerUse, DriverSource, DriverState, DriverUpdate};

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
+use hermes_relay_core::autopilot::{Orb, Order};
 use hermes_relay_core::connection::Retry;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::service::control::{Ending, Link, Loan, Notice, Request, Status};
@@ -156,6 +157,10 @@ impl Shared {
     pub(crate) fn repeat_loan(&self) {
         let state = self.state();
         state.tell(&Request::Lend(state.lent()));
+    }
+
+    pub(crate) fn show_orb(&self, orb: Orb) {
+        self.state().tell(&Request::Autopilot(Order::Orb(orb)));
     }
 
     pub(crate) fn abandon_turn(&self) {

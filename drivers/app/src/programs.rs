@@ -18,7 +18,7 @@ pub const SHOW_ARGUMENT: &str = "--show";
 
 /// The TypeScript client's tray registers under this name, so that only one of the two starts.
 const TRAY_AT_SIGN_IN: &str = "HermesRelayTray";
-const TRAY_START: Duration = Duration::from_secs(30);
+pub(crate) const TRAY_START: Duration = Duration::from_secs(30);
 
 /// One of the installation's programs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,7 +69,7 @@ impl App {
     }
 
     /// Ends the tray, and says whether it was running.
-    pub(crate) fn stop_tray(&self) -> Result<bool> {
+    pub fn stop_tray(&self) -> Result<bool> {
         let Some(tray) = self.store.tray_process()? else { return Ok(false) };
         // It keeps nothing in memory that is not stored, and a request to close would only hide its window.
         process::kill(tray.pid)

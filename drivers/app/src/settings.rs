@@ -29,6 +29,8 @@ pub(crate) struct Settings {
     pub(crate) computer_use: Option<bool>,
     /// Whether a daemon keeps a gateway started.
     pub(crate) warm_gateway: bool,
+    /// Whether the tray is started when Autopilot has something to show.
+    pub(crate) overlay_autostart: bool,
     /// The tray's binary, where the user has named it.
     pub(crate) tray: Option<PathBuf>,
     /// A server that stands in for GitHub.
@@ -45,6 +47,7 @@ impl Default for Settings {
             bridge: false,
             computer_use: None,
             warm_gateway: true,
+            overlay_autostart: true,
             tray: None,
             release_server: None,
             extra_roots: None,
@@ -61,6 +64,7 @@ impl Settings {
             computer_use: COMPUTER_USE.into_iter().any(is_on).then_some(true),
             bridge: variable("HERMES_RELAY_GRANT_BRIDGE_DIR").is_some(),
             warm_gateway: variable("HERMES_RELAY_WARM_GATEWAY").is_none_or(|value| value != "0"),
+            overlay_autostart: variable("HERMES_RELAY_OVERLAY_AUTOSTART").is_none_or(|value| value != "0"),
             tray: variable("HERMES_RELAY_UI_PATH").and_then(|path| std::path::absolute(path).ok()),
             release_server: variable("HERMES_RELAY_RELEASE_SERVER").map(|url| url.to_string_lossy().into()),
             extra_roots: variable("NODE_EXTRA_CA_CERTS").map(PathBuf::from),

@@ -18,6 +18,7 @@
 //! ```
 
 mod audit;
+mod autopilot;
 mod bridge;
 mod chats;
 mod computer;
@@ -54,6 +55,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use audit::AuditRecord;
+pub use autopilot::{AutopilotChoices, ScenesTurn};
 pub use bridge::{GrantId, GrantRequest, GrantResponse};
 pub use daemon::DaemonLock;
 pub use error::{Error, Result};

@@ -17,7 +17,7 @@ const EDITOR_SAVE: Duration = Duration::from_millis(250);
 /// What may have changed. Read it again to learn how.
 #[derive(Debug)]
 pub enum Changed {
-    /// The policy file, the rules file, the settings or the block list.
+    /// The policy file, the rules file, the settings, the block list or Autopilot's opt-in.
     Policy,
     /// The sessions file.
     Sessions,
@@ -34,7 +34,7 @@ pub struct Watch(Interrupt);
 impl Store {
     /// Calls `report`, on a thread of its own, for each change after this returns.
     pub fn watch(&self, mut report: impl FnMut(Changed) + Send + 'static) -> Result<Watch> {
-        let paths = self.0.clone();
+        let (paths, autopilot) = (self.0.clone(), self.autopilot_path());
         // While it is missing it would be awaited in the root, where each new status file is an event.
         create_private_dir_all(&paths.bridge).to("create", &paths.bridge)?;
         let mut watcher = Watcher::new([
@@ -43,6 +43,7 @@ impl Store {
             (paths.sessions.clone(), Interest::Saved),
             (paths.settings.clone(), Interest::Saved),
             (paths.control.clone(), Interest::Saved),
+            (autopilot.clone(), Interest::Saved),
             (paths.bridge.clone(), Interest::Entries),
             (paths.cancel.clone(), Interest::Saved),
         ])
@@ -53,14 +54,21 @@ impl Store {
             loop {
                 match watcher.wait(&interrupt).to("watch", &paths.root) {
                     Ok(Some(changed)) => changed.into_iter().for_each(|index| {
-                        if [&paths.policy, &paths.rules, &paths.sessions, &paths.settings, &paths.control]
-                            .get(index)
-                            .is_some_and(|path| !path.exists())
+                        if [
+                            &paths.policy,
+                            &paths.rules,
+                            &paths.sessions,
+                            &paths.settings,
+                            &paths.control,
+                            &autopilot,
+                        ]
+                        .get(index)
+                        .is_some_and(|path| !path.exists())
                         {
                             thread::sleep(EDITOR_SAVE);
                         }
                         report(match index {
-                            0 | 1 | 3 | 4 => Changed::Policy,
+                            0 | 1 | 3..=5 => Changed::Policy,
                             2 => Changed::Sessions,
                             _ => Changed::Grants,
                         });

@@ -120,7 +120,7 @@ impl App {
         Ok(())
     }
 
-    fn tell_services(&self, request: &Request) -> Result<()> {
+    pub(crate) fn tell_services(&self, request: &Request) -> Result<()> {
         let tell = |holder| match Front::visit(&holder).and_then(|mut front| front.request(request)) {
             // One that has left the seat has no grants.
             Err(_) if self.store.seat_holders()?.iter().any(|it| it.address == holder.address) => {

@@ -7,6 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use hermes_relay_core::access::{Access, Preset};
+use hermes_relay_core::autopilot::tools::is_only_orb;
 use hermes_relay_core::computer::{ComputerEvent, Preferences};
 use hermes_relay_core::connection::{ConnectionEvent, Failure};
 use hermes_relay_core::elevation::Ceiling;
@@ -24,6 +25,7 @@ use smol::stream::Stream;
 use smol::{Timer, future::FutureExt};
 
 use super::clerk::{Clerk, Task};
+use super::stagehand::Stagehand;
 use super::switchboard::Switchboard;
 use super::{Grant, Input, Report, Terms};
 use crate::error::trying;
@@ -46,6 +48,7 @@ pub(super) struct EventLoop {
     first_preferences: Option<Preferences>,
     switchboard: Switchboard,
     clerk: Clerk,
+    stagehand: Stagehand,
     inputs: Sender<Input>,
     report: Box<dyn Fn(Report) + Send>,
     watch: Watching,
@@ -107,6 +110,7 @@ impl EventLoop {
             workers: Workers::new(toolbox, move |done| _ = results.try_send(Input::Done(done))),
             switchboard: Switchboard::open(seat.listener(), inputs.clone())?,
             clerk: Clerk::start(app.clone(), inputs.clone())?,
+            stagehand: Stagehand::new(app.clone(), terms.pairing.host.id(), inputs.clone()),
             app: app.clone(),
             watch: Watching::NotYet,
             ceiling: None,
@@ -153,6 +157,7 @@ impl EventLoop {
                 break ending;
             }
         };
+        self.stagehand.finish();
         self.seat = None;
         timer.set_after(CLEAN_UP);
         loop {
@@ -197,6 +202,8 @@ impl EventLoop {
                 Output::Dismiss(front) => self.switchboard.dismiss(front),
                 Output::Reload => self.reload(),
                 Output::Remember(rules) => self.remember(&rules),
+                Output::StartOverlay => self.stagehand.start_overlay(),
+                Output::SaveScene(scene) => self.stagehand.save(scene),
                 Output::Ended(ending) => return Some(ending),
             }
         }
@@ -230,6 +237,7 @@ impl EventLoop {
             Input::Catalog(catalog) => self.router().set_catalog(now, catalog),
             Input::Trouble(error) => (self.report)(Report::Trouble(error)),
             Input::Unwritten(entries) => self.router().set_unwritten(now, entries),
+            Input::OverlayFailed(fault) => self.router().pilot().handle_fault(now, fault),
             Input::Leave => self.service.leave(now, client),
             Input::Stop => self.service.stop(now, client, Ending::Left),
         }
@@ -274,6 +282,7 @@ impl EventLoop {
                 }
             }
             ToolEvent::Closed(id) => self.clerk.give(Task::Withdraw(id)),
+            ToolEvent::Audit(entry) if is_only_orb(&entry) => {}
             ToolEvent::Audit(entry) => self.clerk.give(Task::Audit(entry)),
             ToolEvent::Computer(ComputerEvent::Released(tenure)) => self.computer.release(tenure),
             ToolEvent::Computer(ComputerEvent::Changed(status)) => (self.report)(Report::Computer(status)),
@@ -327,6 +336,7 @@ impl EventLoop {
             policy = self.ceiling.get_or_insert_with(|| Ceiling::new(&policy)).limit(policy);
         }
         self.router().set_policy(now(), policy);
+        self.stagehand.reload(self.driver.client().tools().expect("a service's client has tools"));
     }
 
     /// A rule that cannot be stored is dropped, so that `rules list` shows all that is in force.

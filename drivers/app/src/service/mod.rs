@@ -2,6 +2,7 @@
 
 mod clerk;
 mod event_loop;
+mod stagehand;
 mod switchboard;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use event_loop::EventLoop;
 use hermes_relay_core::access::Access;
+use hermes_relay_core::autopilot::Fault;
 use hermes_relay_core::connection::{Failure, Retry};
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::routes::Route;
@@ -80,6 +82,7 @@ pub(crate) enum Input {
     Trouble(Error),
     /// How many audit entries the disk has refused so far.
     Unwritten(usize),
+    OverlayFailed(Fault),
     Leave,
     Stop,
 }
