@@ -1,6 +1,6 @@
 //! What the files say of the pairings and the daemon, and the fix for whatever is wrong. No socket is opened.
 
-use hermes_relay_store::{DaemonState, DaemonStatus, Session, Store};
+use hermes_relay_store::{DaemonState, DaemonStatus, HostAccess, Session};
 
 use crate::{App, Check, ages};
 
@@ -13,7 +13,7 @@ impl App {
                 "no relay is paired",
                 "Run `hermes pair` on the relay's host, then: hermes-relay pair CODE --remote ws://HOST:8767",
             )],
-            Ok(sessions) => sessions.iter().map(|session| pairing_check(&self.store, session)).collect(),
+            Ok(sessions) => sessions.iter().zip(self.store.accesses(&sessions)).map(pairing_check).collect(),
             Err(error) => {
                 vec![Check::failed("pairings", error, "Mend the file, or move it away and pair again.")]
             }
@@ -35,8 +35,8 @@ impl App {
     }
 }
 
-fn pairing_check(store: &Store, session: &Session) -> Check {
-    let (url, found) = (session.url.as_str(), store.access(&session.url));
+fn pairing_check((session, found): (&Session, HostAccess)) -> Check {
+    let url = session.url.as_str();
     if let Some(problem) = found.problem {
         return Check::failed(
             url,

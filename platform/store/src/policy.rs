@@ -1,7 +1,9 @@
 //! `desktop-host-access.json`: what each host may do.
 
+use std::collections::BTreeMap;
+
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
-use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::host::{HostId, RelayUrl};
 use hermes_relay_core::policy::Rulebook;
 use serde_json::{Value, json};
 
@@ -12,6 +14,9 @@ use crate::{Error, Result, Session, Store, stamp};
 /// Early files list hosts under these keys.
 const LISTS: [(&str, Preset); 2] =
     [("trusted_hosts", Preset::Trusted), ("full_access_hosts", Preset::FullAccess)];
+
+/// What each mention of a host gives it. One that makes no sense is `None`.
+type Records = BTreeMap<HostId, Vec<Option<Access>>>;
 
 /// What a host may do now.
 #[derive(Debug)]
@@ -26,39 +31,64 @@ pub struct HostAccess {
     pub problem: Option<Error>,
 }
 
+impl HostAccess {
+    fn locked(problem: Error) -> Self {
+        Self {
+            access: Access::RESTRICTED,
+            rulebook: Rulebook::default(),
+            recorded: false,
+            problem: Some(problem),
+        }
+    }
+}
+
 impl Store {
     /// What the host that `url` belongs to may do. Whatever goes wrong, the answer is Restricted.
     ///
     /// A host with consent that has never had a record was paired before there were policies, and is trusted.
     pub fn access(&self, url: &RelayUrl) -> HostAccess {
-        let consented = |session: Option<Session>| session.is_some_and(|session| session.tools_consented);
         let read = || {
             let session = self.session(url)?;
-            let owner = session.as_ref().map_or(url, |session| &session.url);
-            // A host that is being forgotten loses its access before its rules, so they are read the other way round.
-            let rulebook = self.rulebook(owner)?;
-            let stored = self.stored_access(owner);
-            // A file that cannot be read may hold a record too. A note that fails is made at the next reading.
-            if stored.is_err() {
-                _ = self.note_recorded(owner);
-            }
-            let stored = stored?;
+            let host =
+                session.as_ref().map_or((url, false), |session| (&session.url, session.tools_consented));
+            self.read_accesses(&[host])?.remove(0)
+        };
+        read().unwrap_or_else(HostAccess::locked)
+    }
+
+    /// The [`access`](Self::access) of each of these pairings, from one reading of the files.
+    pub fn accesses(&self, sessions: &[Session]) -> Vec<HostAccess> {
+        let hosts: Vec<_> = sessions.iter().map(|session| (&session.url, session.tools_consented)).collect();
+        match self.read_accesses(&hosts) {
+            Ok(found) => found.into_iter().map(|found| found.unwrap_or_else(HostAccess::locked)).collect(),
+            // Each gets the error for itself.
+            Err(_) => sessions.iter().map(|session| self.access(&session.url)).collect(),
+        }
+    }
+
+    /// Takes each pairing's address, and whether it has consent. The outer error is about a whole file.
+    fn read_accesses(&self, hosts: &[(&RelayUrl, bool)]) -> Result<Vec<Result<HostAccess>>> {
+        let owners: Vec<_> = hosts.iter().map(|&(owner, _)| owner).collect();
+        // A host that is being forgotten loses its access before its rules, so they are read the other way round.
+        let rulebooks = self.rulebooks_of(&owners)?;
+        // A file that cannot be read may hold a record too. A note that fails is made at the next reading.
+        let note_all = |_: &Error| owners.iter().for_each(|owner| _ = self.note_recorded(owner));
+        let records = self.records().inspect_err(note_all)?;
+        let read = |(&(owner, consented), rulebook): (&(&RelayUrl, bool), Result<Rulebook>)| {
+            let (rulebook, stored) = (rulebook?, self.access_in(&records, owner)?);
             let recorded = stored.is_some() || self.was_recorded(owner)?;
             let access = match stored {
                 Some(access) => access,
                 None if recorded => Access::RESTRICTED,
                 // Read again, or a host that another client is forgetting could seem to have lost only its record.
-                None if consented(session) && consented(self.session(url)?) => Preset::Trusted.into(),
+                None if consented && self.session(owner)?.is_some_and(|session| session.tools_consented) => {
+                    Preset::Trusted.into()
+                }
                 None => Access::RESTRICTED,
             };
             Ok(HostAccess { access, rulebook, recorded, problem: None })
         };
-        read().unwrap_or_else(|error| HostAccess {
-            access: Access::RESTRICTED,
-            rulebook: Rulebook::default(),
-            recorded: false,
-            problem: Some(error),
-        })
+        Ok(hosts.iter().zip(rulebooks).map(read).collect())
     }
 
     /// Sets what the paired host that `url` belongs to may do.
@@ -90,17 +120,30 @@ impl Store {
 
     /// `None` only if the file has no record for the host, readable or not.
     pub(crate) fn stored_access(&self, owner: &RelayUrl) -> Result<Option<Access>> {
+        self.access_in(&self.records()?, owner)
+    }
+
+    /// Every host that the file mentions is noted as recorded.
+    fn records(&self) -> Result<Records> {
         let file = self.policy_file()?;
         let hosts = file.get("hosts").and_then(Value::as_object).unwrap_or(&file);
-        let lists = LISTS.into_iter().filter_map(|(list, _)| file.get(list)?.as_array()).flatten();
-        let mentioned = hosts.keys().map(String::as_str).chain(lists.filter_map(Value::as_str));
-        mentioned.filter_map(|url| url.parse().ok()).for_each(|url| _ = self.note_recorded(&url));
-        let records = hosts.iter().filter(|(url, _)| names(url, owner)).map(|(_, record)| parse(record));
-        let listed = LISTS.into_iter().filter(|(list, _)| {
-            let urls = file.get(*list).and_then(Value::as_array);
-            urls.into_iter().flatten().filter_map(Value::as_str).any(|url| names(url, owner))
+        let listed = LISTS.into_iter().flat_map(|(list, preset)| {
+            let urls =
+                file.get(list).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+            urls.map(move |url| (url, Some(preset.into())))
         });
-        let found: Vec<_> = records.chain(listed.map(|(_, preset)| Some(preset.into()))).collect();
+        let mut records = Records::new();
+        for (url, access) in hosts.iter().map(|(url, record)| (url.as_str(), parse(record))).chain(listed) {
+            if let Ok(url) = url.parse::<RelayUrl>() {
+                _ = self.note_recorded(&url);
+                records.entry(url.id()).or_default().push(access);
+            }
+        }
+        Ok(records)
+    }
+
+    fn access_in(&self, records: &Records, owner: &RelayUrl) -> Result<Option<Access>> {
+        let found = records.get(&owner.id()).map_or(&[][..], Vec::as_slice);
         match found.iter().flatten().copied().reduce(Access::stricter) {
             None if !found.is_empty() => Err(Error::damaged(
                 &self.0.policy,

@@ -1,9 +1,9 @@
 //! `relay-client/rules.json`: each host's rules and folders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 
-use hermes_relay_core::host::RelayUrl;
+use hermes_relay_core::host::{HostId, RelayUrl};
 use hermes_relay_core::policy::{Rule, Rulebook, Scope, Verdict};
 use hermes_relay_core::shell::names_a_program;
 use serde::Deserialize;
@@ -18,13 +18,15 @@ const VERSION: u64 = 1;
 const PATH_FORM: &str = "an absolute path with no `.`, `..` or doubled separator";
 const RULE_FORM: &str = r#"a "verdict" with one of "command" (a list of single words), "read" or "write" (an absolute path with no `.`, `..` or doubled separator) and "see""#;
 
+type Records<'a> = BTreeMap<HostId, Vec<&'a Value>>;
+
 impl Store {
     /// Changes the rules and folders of the paired host that `url` belongs to.
     pub fn change_rulebook<T>(&self, url: &RelayUrl, change: impl FnOnce(&mut Rulebook) -> T) -> Result<T> {
         let lock = self.lock()?;
         let owner = self.paired(url)?.url;
         let (result, is_limited) = document::update(&lock, &self.0.rules, |file| {
-            let before = self.rulebook_in(file, &owner, self.was_limited(&owner)?)?;
+            let before = self.rulebook_in(&self.records_by_host(file)?, &owner, self.was_limited(&owner)?)?;
             let mut rulebook = before.clone();
             let result = change(&mut rulebook);
             if rulebook != before {
@@ -39,10 +41,13 @@ impl Store {
         self.note_limited(&owner, is_limited).map(|()| result)
     }
 
-    pub(crate) fn rulebook(&self, owner: &RelayUrl) -> Result<Rulebook> {
-        // The mark is made after the record, so it is read before.
-        let was_limited = self.was_limited(owner)?;
-        self.rulebook_in(&document::read(&self.0.rules)?, owner, was_limited)
+    /// The outer error is about the whole file.
+    pub(crate) fn rulebooks_of(&self, owners: &[&RelayUrl]) -> Result<Vec<Result<Rulebook>>> {
+        // A mark is made after its record, so it is read before.
+        let marks: Vec<_> = owners.iter().map(|owner| self.was_limited(owner)).collect();
+        let file = document::read(&self.0.rules)?;
+        let records = self.records_by_host(&file)?;
+        Ok(owners.iter().zip(marks).map(|(owner, mark)| self.rulebook_in(&records, owner, mark?)).collect())
     }
 
     pub(crate) fn rules_file(&self) -> Result<Object> {
@@ -68,10 +73,19 @@ impl Store {
         section(file, "hosts", &self.0.rules)
     }
 
-    fn rulebook_in(&self, file: &Object, owner: &RelayUrl, was_limited: bool) -> Result<Rulebook> {
+    fn records_by_host<'a>(&self, file: &'a Object) -> Result<Records<'a>> {
+        let mut records = Records::new();
+        for (url, record) in self.rulebooks(file)?.into_iter().flatten() {
+            if let Ok(url) = url.parse::<RelayUrl>() {
+                records.entry(url.id()).or_default().push(record);
+            }
+        }
+        Ok(records)
+    }
+
+    fn rulebook_in(&self, records: &Records<'_>, owner: &RelayUrl, was_limited: bool) -> Result<Rulebook> {
         let damaged = |why: &str| Error::damaged(&self.0.rules, format!("the record for {owner} {why}"));
-        let records = self.rulebooks(file)?.into_iter().flatten().filter(|(url, _)| names(url, owner));
-        let record = match records.map(|(_, record)| record).collect::<Vec<_>>()[..] {
+        let record = match records.get(&owner.id()).map_or(&[][..], Vec::as_slice) {
             [] if was_limited => {
                 let (path, mark) = (self.0.rules.clone(), self.limit_mark(owner));
                 return Err(Error::LimitsGone { path, mark });

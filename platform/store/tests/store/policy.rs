@@ -1,5 +1,5 @@
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
-use hermes_relay_store::Error;
+use hermes_relay_store::{Error, HostAccess};
 use serde_json::json;
 
 use crate::home::{HOST, Home, POLICY, SESSIONS, login, url};
@@ -178,4 +178,38 @@ fn forgetting_one_spelling_does_not_make_the_other_trusted() {
 
     home.forget(&url(&format!("{HOST}/"))).unwrap();
     assert_eq!(access(&home), Preset::AskEveryTime.into());
+}
+
+#[test]
+fn many_hosts_read_together_get_what_each_gets_alone() {
+    let (home, host) = (Home::new(), |name: &str| format!("ws://{name}.test:8767"));
+    let names = ["standard", "unknown-mode", "bad-rules", "trusted", "twice"];
+    let record = json!({ "token": "t", "tools_consented": true });
+    let sessions: serde_json::Map<_, _> = names.iter().map(|name| (host(name), record.clone())).collect();
+    home.write(SESSIONS, json!({ "sessions": sessions }));
+    let hosts = json!({
+        host("standard"): "structured", host("unknown-mode"): "?", host("bad-rules"): "full_access",
+        host("twice"): "full_access", host("TWICE"): "ask_every_time",
+    });
+    home.write(POLICY, json!({ "hosts": hosts }));
+    let rules = json!({ host("bad-rules"): { "rules": 1 }, host("standard"): { "rules": [{ "verdict": "deny", "command": ["rm"] }] } });
+    home.write("relay-client/rules.json", json!({ "version": 1, "hosts": rules }));
+    let outline = |found: HostAccess| (found.access, found.rulebook.rules.len(), found.problem.is_some());
+    let sessions = home.sessions().unwrap();
+    let assert_both = |expected: [_; 5]| {
+        assert_eq!(home.accesses(&sessions).into_iter().map(outline).collect::<Vec<_>>(), expected);
+        assert_eq!(names.map(|name| outline(home.access(&url(&host(name))))), expected);
+    };
+
+    let (locked, open) =
+        ((Access::RESTRICTED, 0, true), |preset: Preset, rules| (preset.into(), rules, false));
+    assert_both([
+        open(Preset::Standard, 1),
+        locked,
+        locked,
+        open(Preset::Trusted, 0),
+        open(Preset::AskEveryTime, 0),
+    ]);
+    home.write(POLICY, "{");
+    assert_both([locked; 5]);
 }
