@@ -3,11 +3,13 @@
 //! A job's folder has `meta.json` and the logs, as the TypeScript client writes them too. Ours add
 //! `processes.json`, which says exactly which processes are the job's, and a `cancelled` marker.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use hermes_relay_core::tools::ToolError;
 use hermes_relay_core::tools::jobs::{JobId, JobState};
@@ -16,6 +18,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::record::{KilledBy, Logs, Meta, NewJob, Origin, Processes, now_ms};
+use super::segments;
 use super::strays::Strays;
 use crate::Call;
 use crate::errno::{self, At};
@@ -25,6 +28,8 @@ pub(super) const PROCESSES: &str = "processes.json";
 pub(super) const CANCELLED: &str = "cancelled";
 /// A job of the TypeScript client is known only by its pid and the time that was noted just after its start.
 const START_TOLERANCE_MS: u64 = 2000;
+/// FAT rounds a file's time to two seconds.
+const FILE_TIME_TOLERANCE_MS: u64 = 2000;
 
 /// The folder that holds every job's.
 pub(crate) struct Jobs(PathBuf);
@@ -36,6 +41,10 @@ impl Jobs {
 
     pub(crate) fn folder(&self, id: &JobId) -> Folder {
         Folder { id: id.clone(), path: self.0.join(id.as_str()).into() }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.0
     }
 
     pub(crate) fn strays(&self) -> Strays {
@@ -52,14 +61,52 @@ impl Jobs {
         NewJob { folder: self.folder(&id.unwrap_or_else(random)), origin, logs }
     }
 
-    /// Every job that can be read.
-    pub(super) fn all(&self) -> Result<Vec<Job>, ToolError> {
+    /// Every folder that is named like a job's.
+    pub(super) fn folders(&self) -> Result<impl Iterator<Item = Folder>, ToolError> {
         let entries = match fs::read_dir(&self.0) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.at("scandir", &self.0)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            entries => Some(entries.at("scandir", &self.0)?),
         };
-        let ids = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok()?.try_into().ok());
-        Ok(ids.filter_map(|id| self.folder(&id).read().ok()).collect())
+        let names =
+            entries.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        Ok(names.filter_map(|name| Some(self.folder(&name.try_into().ok()?))))
+    }
+
+    /// Each folder with the time that its record was last written, latest first. No record is read.
+    pub(super) fn by_last_change(&self) -> Result<Vec<(u64, Folder)>, ToolError> {
+        let dated = |folder: Folder| {
+            let written = fs::metadata(folder.file(META)).and_then(|record| record.modified()).ok()?;
+            Some((written.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64, folder))
+        };
+        let mut folders: Vec<_> = self.folders()?.filter_map(dated).collect();
+        folders.sort_unstable_by_key(|&(written_ms, _)| Reverse(written_ms));
+        Ok(folders)
+    }
+
+    /// The last `count` to start of the jobs that are `wanted` and started no earlier than `since_ms`, newest first.
+    ///
+    /// A record is written after its job starts, so the older records need not be read.
+    pub(super) fn newest(
+        &self,
+        count: usize,
+        mut since_ms: u64,
+        wanted: impl Fn(&Job) -> bool,
+    ) -> Result<Vec<Job>, ToolError> {
+        let mut jobs = BTreeMap::new();
+        for (written_ms, folder) in self.by_last_change()? {
+            if written_ms.saturating_add(FILE_TIME_TOLERANCE_MS) < since_ms {
+                break;
+            }
+            if let Some(job) =
+                folder.read().ok().filter(|job| job.meta.started_at_ms >= since_ms && wanted(job))
+            {
+                jobs.insert((job.meta.started_at_ms, folder.path), job);
+            }
+            if jobs.len() > count {
+                since_ms = jobs.pop_first().map_or(since_ms, |((started_ms, _), _)| started_ms);
+            }
+        }
+        Ok(jobs.into_values().rev().collect())
     }
 }
 
@@ -83,6 +130,11 @@ impl Folder {
     pub(super) fn log(&self, stream: &str, logs: Logs) -> PathBuf {
         let name = if (stream, logs) == ("stdout", Logs::Combined) { "combined" } else { stream };
         self.file(&format!("{name}.log"))
+    }
+
+    pub(super) fn remove_logs(&self) -> Result<(), ToolError> {
+        let logs = ["stdout.log", "stderr.log", "combined.log"].map(|name| self.file(name));
+        logs.iter().try_for_each(|log| segments::remove(log).at("unlink", log))
     }
 
     /// Takes back a job that started as its call was being cancelled: nobody would learn its id.
@@ -139,7 +191,7 @@ impl Folder {
         Strays::among(self.path().parent()?).are_kept_by(keeper).then_some(Live::Kept { keeper })
     }
 
-    fn processes(&self, meta: &Meta) -> Option<Processes> {
+    pub(super) fn processes(&self, meta: &Meta) -> Option<Processes> {
         let recorded = self.json::<Processes>(PROCESSES).ok().flatten();
         // The other client can reuse an id, and leaves our file behind when it does.
         recorded.filter(|recorded| recorded.started_at_ms == meta.started_at_ms)

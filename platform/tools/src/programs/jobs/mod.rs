@@ -2,6 +2,7 @@
 
 mod folder;
 mod log;
+mod pruning;
 mod record;
 mod segments;
 mod strays;
@@ -20,7 +21,7 @@ pub(crate) use record::{Logs, NewJob, Origin, Record, now_ms};
 use serde_json::{Value, json};
 pub(crate) use strays::{Note, Strays};
 
-use self::folder::Folder;
+use self::folder::{Folder, Job};
 use super::keeper::protocol::{Manner, Report};
 use super::output::{BUDGET, rows_that_fit};
 use super::spawner::Spawner;
@@ -37,7 +38,8 @@ const SETTLING: Duration = Duration::from_millis(500);
 pub fn stop_jobs(jobs_dir: &Path) -> usize {
     let jobs = Jobs::at(jobs_dir);
     let left_behind = jobs.strays().kill();
-    let running = jobs.all().unwrap_or_default().into_iter().filter(|job| job.state == JobState::Running);
+    let all = jobs.folders().into_iter().flatten().filter_map(|folder| folder.read().ok());
+    let running = all.filter(|job| job.state == JobState::Running);
     left_behind + running.filter(|job| job.signal(Force::Kill) == Ok(true)).count()
 }
 
@@ -101,9 +103,9 @@ pub(super) fn cancel(spawner: &Spawner, tool: &JobCancel, call: &Call<'_>) -> Re
 }
 
 pub(super) fn list(spawner: &Spawner, tool: &JobList, _: &Call<'_>) -> Result<Value, ToolError> {
-    let mut jobs = spawner.jobs.all()?;
-    jobs.retain(|job| job.meta.started_at_ms >= tool.since_ms && tool.state.is_none_or(|is| is == job.state));
-    jobs.sort_by_key(|job| std::cmp::Reverse(job.meta.started_at_ms));
+    let in_state = |job: &Job| tool.state.is_none_or(|state| state == job.state);
+    // One more than fits shows that there are more.
+    let jobs = spawner.jobs.newest(tool.limit.saturating_add(1), tool.since_ms, in_state)?;
     let listed = rows_that_fit(jobs.iter(), tool.limit);
     Ok(json!({"jobs": listed, "count": listed.len(), "truncated": listed.len() < jobs.len()}))
 }

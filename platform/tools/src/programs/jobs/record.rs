@@ -10,15 +10,14 @@ use hermes_relay_os::fs::{append_private, create_private_dir_all, write_private,
 use hermes_relay_os::process::{Exit, Identity};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{CANCELLED, Folder, META, PROCESSES};
+use super::folder::{CANCELLED, Folder, Jobs, META, PROCESSES};
 use super::log::Log;
-use super::segments;
 use crate::Call;
 use crate::errno::At;
 use crate::programs::keeper::protocol::Started;
 
 /// Held from the check that an id is free until its new job is recorded.
-const LOCK: &str = "start.lock";
+pub(super) const LOCK: &str = "start.lock";
 
 /// `meta.json`.
 #[derive(Serialize, Deserialize)]
@@ -65,6 +64,9 @@ pub(super) struct Processes {
     pub(super) started: Option<u64>,
     keeper_pid: u32,
     keeper_started: u64,
+    /// Releases that wrote no such field promised to keep their jobs for good.
+    #[serde(default)]
+    pub(super) expires: bool,
 }
 
 impl Processes {
@@ -139,9 +141,7 @@ impl NewJob {
                 fs::remove_file(&path).at("unlink", &path)?;
             }
         }
-        for path in ["stdout.log", "stderr.log", "combined.log"].map(|name| folder.file(name)) {
-            segments::remove(&path).at("unlink", &path)?;
-        }
+        folder.remove_logs()?;
         let stderr = (self.logs == Logs::Separate).then(|| folder.log("stderr", self.logs));
         let log = Log::create(folder.log("stdout", self.logs), stderr)?;
         Ok((Claim { job: self, _lock: lock }, log))
@@ -166,6 +166,7 @@ impl Claim {
             started: Identity::of(pid).map(|shell| shell.started),
             keeper_pid: keeper.pid,
             keeper_started: keeper.started,
+            expires: true,
         };
         let path = folder.file(PROCESSES);
         write_private_unsynced(&path, &to_json(&processes)).at("write", &path)?;
@@ -216,6 +217,11 @@ impl Record {
         };
         self.meta.ended_at_ms = Some(now_ms());
         self.save()
+    }
+
+    /// The jobs that this one is among.
+    pub(crate) fn neighbours(&self) -> Jobs {
+        Jobs::at(self.folder.path().parent().expect("a job's folder is in the jobs' folder"))
     }
 
     fn save(&self) -> Result<(), ToolError> {

@@ -192,6 +192,7 @@ impl<'a> Running<'a> {
         self.supervisor.ignore_input();
         // The job is on disk, so it goes on even if the client has not lived to hear of it.
         _ = report(last);
+        let jobs = record.neighbours();
         let mut watched = self.watch(until, Self::has_exited)?;
         if watched == Watched::Done && record.is_cancelled() {
             // What refuses to exit keeps the job running, so that a forced cancel can still reach it.
@@ -209,6 +210,7 @@ impl<'a> Running<'a> {
         let note = self.note_strays();
         // Nobody is left to tell of a failure. The job then reads as `unknown`.
         _ = record.end(self.exit, timed_out);
+        jobs.prune();
         self.leave(note)
     }
 

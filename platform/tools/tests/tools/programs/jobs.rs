@@ -3,14 +3,14 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use hermes_relay_core::router::RELAY_WAIT;
 use hermes_relay_os::process::Force;
 use hermes_relay_tools::stop_jobs;
 use serde_json::{Value, json};
 
-use super::{TREE, assert_end, final_status, noted, tree};
+use super::{PATIENCE, TREE, assert_end, final_status, noted, tree};
 use crate::bench::{Bench, assert_fails};
 
 fn start(bench: &mut Bench, command: &str) -> Value {
@@ -330,4 +330,94 @@ fn bad_input_is_named() {
         assert_fails(bench.call(tool, args), error);
     }
     assert_eq!(bench.call("job_list", json!({})).unwrap()["count"], 0);
+}
+
+const DAY_MS: u64 = 24 * 3_600_000;
+
+/// Writes a job that ran between these ages. With `expires` it is one of ours, which says that of itself.
+fn finished(bench: &Bench, id: &str, [started, ended]: [u64; 2], expires: Option<bool>) {
+    let now_ms = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64;
+    let folder = bench.home.join(".hermes/desktop-jobs").join(id);
+    foreign(
+        bench,
+        id,
+        json!({"started_at_ms": now_ms - started, "ended_at_ms": now_ms - ended, "exit_code": 0}),
+    );
+    bench.put(folder.join("stdout.log"), "output");
+    if let Some(expires) = expires {
+        let mut processes =
+            json!({"version": 1, "started_at_ms": now_ms - started, "keeper_pid": 0, "keeper_started": 0});
+        if expires {
+            processes["expires"] = true.into();
+        }
+        bench.put(folder.join("processes.json"), processes.to_string());
+    }
+    let written = SystemTime::UNIX_EPOCH + Duration::from_millis(now_ms - ended);
+    fs::File::open(folder.join("meta.json")).unwrap().set_modified(written).unwrap();
+}
+
+/// Jobs go from the newest to the oldest.
+fn await_removal(bench: &Bench, oldest: &str) {
+    let (folder, began) = (bench.home.join(".hermes/desktop-jobs").join(oldest), Instant::now());
+    while folder.exists() {
+        assert!(began.elapsed() < PATIENCE, "{oldest} is still there");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn a_short_list_has_the_last_to_start_whenever_they_ended() {
+    let (mut bench, mut random) = (Bench::new(), fastrand::Rng::with_seed(1));
+    for age in 1..=60 {
+        finished(&bench, &age.to_string(), [age * DAY_MS, random.u64(..=age) * DAY_MS], None);
+    }
+
+    for limit in [1, 5, 59, 60, 61] {
+        let listed = bench.call("job_list", json!({ "limit": limit })).unwrap();
+        let ids: Vec<_> =
+            listed["jobs"].as_array().unwrap().iter().map(|job| job["job_id"].clone()).collect();
+        assert_eq!(ids, (1..=limit.min(60)).map(|age| age.to_string()).collect::<Vec<_>>());
+        assert_eq!(listed["truncated"], limit < 60);
+    }
+}
+
+#[test]
+fn only_our_own_jobs_expire_and_never_the_latest_hundred() {
+    let mut bench = Bench::new();
+    let jobs = bench.home.join(".hermes/desktop-jobs");
+    let days = |count: u64| [count * DAY_MS; 2];
+    // With the job that is started below, these are the latest hundred.
+    for number in 0..99 {
+        finished(&bench, &format!("latest-{number}"), days(31 + number % 2), Some(true));
+    }
+    finished(&bench, "foreign", days(40), None);
+    finished(&bench, "promised", days(40), Some(false));
+    finished(&bench, "annotated", days(40), Some(true));
+    bench.put(jobs.join("annotated/notes"), "mine");
+    foreign(&bench, "no-end", json!({}));
+    fs::File::open(jobs.join("no-end/meta.json")).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    finished(&bench, "expired", days(50), Some(true));
+
+    let id = start(&mut bench, "true");
+    await_removal(&bench, "expired");
+
+    assert_eq!(bench.call("job_list", json!({"limit": 200})).unwrap()["count"], 103);
+    assert_eq!(bench.text(jobs.join("annotated/notes")), "mine");
+    assert!(
+        bench.text(jobs.join(id.as_str().unwrap()).join("processes.json")).contains(r#""expires": true"#)
+    );
+}
+
+#[test]
+fn a_job_is_kept_for_thirty_days_after_its_end_however_many_follow() {
+    let mut bench = Bench::new();
+    for number in 0..120 {
+        finished(&bench, &number.to_string(), [60 * DAY_MS, 29 * DAY_MS], Some(true));
+    }
+    finished(&bench, "expired", [31 * DAY_MS; 2], Some(true));
+
+    start(&mut bench, "true");
+    await_removal(&bench, "expired");
+
+    assert_eq!(bench.call("job_list", json!({"limit": 200})).unwrap()["count"], 121);
 }
