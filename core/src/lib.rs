@@ -113,6 +113,7 @@ pub mod computer;
 pub mod connection;
 pub mod device;
 pub mod elevation;
+pub mod gate;
 pub mod grants;
 pub mod hints;
 pub mod host;

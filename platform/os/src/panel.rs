@@ -1,4 +1,11 @@
-//! What the tray must know of the desktop, and its window library cannot tell it.
+//! What the tray must know of the desktop and do there, and its window library has no one way for.
+
+use std::io;
+
+use hermes_relay_core::computer::Rect;
+use winit::error::OsError;
+use winit::event_loop::{ActiveEventLoop, EventLoopBuilder};
+use winit::window::{Window, WindowAttributes};
 
 use crate::sys;
 
@@ -10,4 +17,36 @@ pub fn has_tray() -> bool {
 /// Whether the user prefers dark windows, where the window system does not say.
 pub fn prefers_dark() -> bool {
     sys::panel::prefers_dark()
+}
+
+/// Has the program start without taking the focus or a place in the Dock, as it would on macOS.
+#[cfg_attr(not(target_os = "macos"), allow(unused_variables))]
+pub fn stay_in_background<T>(builder: &mut EventLoopBuilder<T>) {
+    #[cfg(target_os = "macos")]
+    {
+        use winit::platform::macos::{ActivationPolicy, EventLoopBuilderExtMacOS};
+        builder.with_activation_policy(ActivationPolicy::Accessory).with_activate_ignoring_other_apps(false);
+    }
+}
+
+/// Makes a window that is in no taskbar, and that comes up on top without taking the focus.
+pub fn open_aside(events: &ActiveEventLoop, attributes: WindowAttributes) -> Result<Window, OsError> {
+    sys::panel::open_aside(events, attributes)
+}
+
+/// Makes a window this solid, as a percentage. It does nothing on macOS, or on X11 with no compositor.
+pub fn set_opacity(window: &Window, percent: u8) {
+    sys::panel::set_opacity(window, percent.min(100));
+}
+
+/// A [`window_manager`](crate::window_manager)'s bounds, which macOS gives in points.
+pub fn in_pixels(Rect { x, y, width, height }: Rect, scale: f32) -> Rect {
+    let scale = if cfg!(target_os = "macos") { scale } else { 1.0 };
+    let [x, y, width, height] = [x as f32, y as f32, width as f32, height as f32].map(|it| it * scale);
+    Rect { x: x as i32, y: y as i32, width: width as u32, height: height as u32 }
+}
+
+/// Has this process's allocations fail past that many bytes. macOS does not hold it to that.
+pub fn limit_memory(bytes: u64) -> io::Result<()> {
+    sys::panel::limit_memory(bytes)
 }

@@ -1,5 +1,7 @@
 //! Learning that anything changed which the tray shows.
 
+use std::path::{Path, PathBuf};
+
 use hermes_relay_os::fs::create_private_dir_all;
 use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_os::watch::{Interest, Watcher};
@@ -20,8 +22,17 @@ pub struct Lookout {
 impl Store {
     /// Starts watching. No change after this returns is missed.
     pub fn lookout(&self) -> Result<Lookout> {
+        self.lookout_with(&self.0.show_request, None)
+    }
+
+    /// The same for the overlay: with Autopilot's files, and without the tray's request to show itself.
+    pub fn scenes_lookout(&self) -> Result<Lookout> {
+        self.lookout_with(&self.autopilot_path(), Some(self.scenes_path()))
+    }
+
+    fn lookout_with(&self, file: &Path, folder: Option<PathBuf>) -> Result<Lookout> {
         let paths = &self.0;
-        let files = [
+        let files: [&Path; _] = [
             &paths.sessions,
             &paths.control,
             &paths.policy,
@@ -29,13 +40,14 @@ impl Store {
             &paths.settings,
             &paths.status,
             &paths.tray_preferences,
-            &paths.show_request,
+            file,
         ];
-        let folders = [self.seats(), paths.bridge.clone()];
+        let folders: Vec<_> = [self.seats(), paths.bridge.clone()].into_iter().chain(folder).collect();
         folders.iter().try_for_each(|folder| create_private_dir_all(folder).to("create", folder))?;
-        let files = files.map(|file| (file.clone(), Interest::Saved));
-        let watcher =
-            Watcher::new(files.into_iter().chain(folders.map(|folder| (folder, Interest::Entries))));
+        let files = files.map(|file| (file.to_owned(), Interest::Saved));
+        let watcher = Watcher::new(
+            files.into_iter().chain(folders.into_iter().map(|folder| (folder, Interest::Entries))),
+        );
         Ok(Lookout { watcher: watcher.to("watch", &paths.root)?, store: self.clone() })
     }
 }

@@ -13,6 +13,15 @@ const VERSION: u32 = 1;
 /// The longest detail in the log, in characters.
 const DETAIL: usize = 512;
 
+const TRAY: Mode = Mode { lock: "tray.lock", owner: "tray-owner.json" };
+const OVERLAY: Mode = Mode { lock: "overlay.lock", owner: "overlay-owner.json" };
+
+/// The files of something that the tray's program can be, once for each user.
+struct Mode {
+    lock: &'static str,
+    owner: &'static str,
+}
+
 /// What the user has chosen for the tray.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct TrayPreferences {
@@ -34,7 +43,7 @@ pub enum Appearance {
     Dark,
 }
 
-/// The right to be this user's one tray. Dropping it lets go, as does the death of the process.
+/// The right to be this user's one tray, or one overlay. Dropping it lets go, as does the death of the process.
 #[derive(Debug)]
 pub struct TrayInstance {
     _lock: Lock,
@@ -62,20 +71,43 @@ impl Store {
 
     /// Becomes the one tray, unless another is.
     pub fn try_become_tray(&self) -> Result<Option<TrayInstance>> {
-        let _turn = self.lock_seats()?;
-        let Some(_lock) = Lock::try_take(&self.0.ours.join("tray.lock"))? else { return Ok(None) };
-        document::publish(&self.0.ours.join("tray-owner.json"), &Owner::current())?;
-        Ok(Some(TrayInstance { _lock }))
+        self.try_become(TRAY)
     }
 
     /// The running tray.
     pub fn tray_process(&self) -> Result<Option<Owner>> {
-        Ok(document::read_as(&self.0.ours.join("tray-owner.json"))?.filter(Owner::is_alive))
+        self.process_of(TRAY)
     }
 
     /// Whether a tray is running. Asking never keeps one from starting.
     pub fn is_tray_running(&self) -> Result<bool> {
-        self.is_held(&self.0.ours.join("tray.lock"))
+        self.is_held(&self.0.ours.join(TRAY.lock))
+    }
+
+    /// Becomes the one overlay, unless another is.
+    pub fn try_become_overlay(&self) -> Result<Option<TrayInstance>> {
+        self.try_become(OVERLAY)
+    }
+
+    /// The running overlay.
+    pub fn overlay_process(&self) -> Result<Option<Owner>> {
+        self.process_of(OVERLAY)
+    }
+
+    /// Whether an overlay is running.
+    pub fn is_overlay_running(&self) -> Result<bool> {
+        self.is_held(&self.0.ours.join(OVERLAY.lock))
+    }
+
+    fn try_become(&self, mode: Mode) -> Result<Option<TrayInstance>> {
+        let _turn = self.lock_seats()?;
+        let Some(_lock) = Lock::try_take(&self.0.ours.join(mode.lock))? else { return Ok(None) };
+        document::publish(&self.0.ours.join(mode.owner), &Owner::current())?;
+        Ok(Some(TrayInstance { _lock }))
+    }
+
+    fn process_of(&self, mode: Mode) -> Result<Option<Owner>> {
+        Ok(document::read_as(&self.0.ours.join(mode.owner))?.filter(Owner::is_alive))
     }
 
     /// Asks the running tray to show itself.

@@ -10,6 +10,7 @@ pub mod checklist;
 pub mod commands;
 pub mod demo;
 mod guide;
+pub mod overlay;
 
 pub(super) use guide::guide;
 use serde::{Deserialize, Serialize};

@@ -73,8 +73,23 @@ impl Job {
         }
     }
 
+    /// Holds each member to that many bytes. The job lasts for as long as they do.
+    #[cfg(feature = "tray")]
+    pub(super) fn limit_memory(self, bytes: u64) -> io::Result<()> {
+        use windows_sys::Win32::System::JobObjects::JOB_OBJECT_LIMIT_PROCESS_MEMORY;
+        let limits = Limits { ProcessMemoryLimit: bytes as usize, ..Limits::default() };
+        let limited = self.set(JOB_OBJECT_LIMIT_PROCESS_MEMORY, limits);
+        // To close a job that still kills on closing would end this process.
+        std::mem::forget(self);
+        limited
+    }
+
     fn limit(&self, flags: u32) -> io::Result<()> {
-        let (job, mut limits): (HANDLE, _) = (self.0.as_raw_handle(), Limits::default());
+        self.set(flags, Limits::default())
+    }
+
+    fn set(&self, flags: u32, mut limits: Limits) -> io::Result<()> {
+        let job: HANDLE = self.0.as_raw_handle();
         limits.BasicLimitInformation.LimitFlags = flags;
         let (limits, length) = ((&raw const limits).cast(), size_of::<Limits>() as u32);
         // SAFETY: the structure is the one that its class names.
