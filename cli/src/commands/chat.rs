@@ -2,6 +2,7 @@ mod attach;
 mod questions;
 mod repl;
 mod slash;
+pub(super) mod spoken;
 mod view;
 
 use std::io::{self, IsTerminal, Read};

@@ -97,7 +97,7 @@ pub(super) fn stage(prepare: impl FnOnce(&Path, &mut Command) -> Result) -> Resu
             Event::Exit(status) => break status.map_err(trying("wait for the demo"))?,
         }
     };
-    App::at(scratch.path().into()).stop_tray()?;
+    App::at(scratch.path().into()).stop_overlay()?;
     // Ctrl+C reaches the child too, which may hear of our request to end before it.
     match first_signal.map(|signal| signal.exit_code().into()).or(status.code()) {
         Some(0) => Ok(()),

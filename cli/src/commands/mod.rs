@@ -145,8 +145,8 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<relay::RelayAction>,
     },
-    /// Show the relay's speech providers
-    #[command(after_help = "Example:\n  hermes-relay voice")]
+    /// Talk to the agent, or show the relay's speech providers
+    #[command(after_help = "Example:\n  hermes-relay voice mode")]
     Voice {
         #[command(subcommand)]
         action: Option<voice::VoiceAction>,
@@ -224,6 +224,9 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Devices(arguments) => devices::run(context, arguments),
         Command::Relay { action } => relay::run(context, action),
         Command::Voice { action: None | Some(voice::VoiceAction::Status) } => voice::run(context),
+        Command::Voice { action: Some(voice::VoiceAction::Mode(spoken)) } => {
+            chat::spoken::run(context, spoken)
+        }
         Command::Paste => paste::run(context),
         Command::Doctor { online } => doctor::run(context, online),
         Command::Workspace => workspace::run(context),

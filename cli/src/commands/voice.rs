@@ -2,6 +2,7 @@ use clap::Subcommand;
 use hermes_relay_app::Report;
 use serde_json::{Value, json};
 
+use super::chat::spoken::Spoken;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::table::{joined, plain, rows};
@@ -11,6 +12,9 @@ pub(crate) enum VoiceAction {
     /// Show the relay's speech providers (the default)
     #[command(after_help = "Example:\n  hermes-relay voice status --json")]
     Status,
+    /// Talk to the agent from a push-to-talk page in the browser
+    #[command(after_help = "Example:\n  hermes-relay voice mode")]
+    Mode(Spoken),
 }
 
 pub(super) fn run(context: &Context) -> Result {

@@ -16,14 +16,14 @@ use hermes_relay_store::{Holder, ScenesTurn};
 
 use crate::front::{Front, is_timeout};
 use crate::programs::{TRAY_START, reap};
-use crate::{App, Error, Program, Result};
+use crate::{App, Error, Pairing, Program, Result};
 
-/// Given this, the tray starts with no window of its own, to draw the overlay.
+/// Given this, the tray's program draws the overlay instead.
 pub const OVERLAY_ARGUMENT: &str = "--overlay";
 
 /// How often an overlay that is starting is looked at.
 const GLANCE: Duration = Duration::from_millis(25);
-/// A tray takes its place before it looks for a desktop, and exits if it finds none.
+/// An overlay takes its place before it looks for a desktop, and exits if it finds none.
 const STAY: Duration = Duration::from_millis(500);
 
 impl App {
@@ -93,15 +93,28 @@ impl App {
     /// What is stored of each paired host's scene, for an overlay to show while that host has no service. A
     /// scene that cannot be read is left out.
     pub fn stored_scenes(&self) -> Result<Vec<(RelayUrl, Scene)>> {
+        self.stored_scenes_of(|_| true)
+    }
+
+    pub(crate) fn stored_scenes_of(
+        &self,
+        wanted: impl Fn(&RelayUrl) -> bool,
+    ) -> Result<Vec<(RelayUrl, Scene)>> {
         let Preferences { enabled: true, language } = self.autopilot()? else { return Ok(Vec::new()) };
         let scene =
             |host: RelayUrl| self.store.scene(&host.id()).ok().map(|saved| (host, saved.scene(language)));
-        Ok(self.paired_hosts()?.into_iter().filter_map(scene).collect())
+        Ok(self.paired_hosts()?.into_iter().filter(wanted).filter_map(scene).collect())
     }
 
-    /// Starts the tray, apart from this process. If one is running, this one exits at once, with success.
+    /// Has the orb say that this machine is listening, until what it returns is dropped.
+    pub fn show_listening(&self, pairing: &Pairing) -> impl Sized + use<> {
+        let mut front = Front::visit(&self.store.seat_holder(&pairing.host.id()).ok()??).ok()?;
+        front.request(&Request::Autopilot(Order::Orb(Orb::Listening))).ok().map(|_| front)
+    }
+
+    /// Starts the overlay, apart from this process. If one is running, this one exits at once, with success.
     pub(crate) fn start_overlay(&self) -> std::result::Result<Child, Fault> {
-        // An elevated tray would open the agent's links, and take approvals, as an administrator.
+        // An elevated overlay would open the agent's links as an administrator.
         if !self.settings.overlay_autostart || is_elevated() {
             return Err(Fault::AutostartOff);
         }
@@ -115,7 +128,7 @@ impl App {
         let mut pilot = Pilot::default();
         pilot.restore(&self.store.scene(&host.id())?);
         pilot.set_host(self.store.access(host).access, None);
-        pilot.set_fronts(self.store.is_tray_running()?.into(), Orb::Idle);
+        pilot.set_fronts(self.store.is_overlay_running()?.into(), Orb::Idle);
         pilot.set_preferences(now(), self.autopilot()?);
         let done = pilot.handle_order(now(), order);
         let mut wants_overlay = false;
@@ -141,7 +154,7 @@ impl App {
         Ok((done, Summary { overlay, ..summary }))
     }
 
-    /// With no service to say hello to, a tray is up once it has taken its place and stayed there.
+    /// With no service to say hello to, an overlay is up once it has taken its place and stayed there.
     fn see_up(&self, mut tray: Child) -> std::result::Result<(), Fault> {
         let (started, mut seen) = (Instant::now(), None);
         let outcome = loop {
@@ -150,7 +163,7 @@ impl App {
                 Ok(Some(exit)) if exit.success() => break Ok(()),
                 Ok(Some(_)) | Err(_) => break Err(Fault::LaunchExited),
                 Ok(None) if started.elapsed() > TRAY_START => break Err(Fault::StartupTimeout),
-                Ok(None) if !self.store.is_tray_running().unwrap_or(false) => {}
+                Ok(None) if !self.store.is_overlay_running().unwrap_or(false) => {}
                 Ok(None) if seen.get_or_insert_with(Instant::now).elapsed() > STAY => break Ok(()),
                 Ok(None) => {}
             }

@@ -41,7 +41,18 @@ impl App {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Response> {
-        let body = body.map(|body| body.to_string().into_bytes());
+        let body = body.map(|body| ("application/json".into(), body.to_string().into_bytes()));
+        self.exchange(pairing, method, path, body)
+    }
+
+    /// Like [`http`](Self::http), with a body of any content type.
+    pub(crate) fn exchange(
+        &self,
+        pairing: &Pairing,
+        method: Method,
+        path: &str,
+        body: Option<(String, Vec<u8>)>,
+    ) -> Result<Response> {
         let mut request = Request { method, path: path.into(), bearer: None, body };
         let pairing = self.latest(pairing)?;
         let response = self.send(&pairing, &mut request)?;

@@ -57,6 +57,9 @@ impl App {
     pub fn after_installing(&self) -> Result<()> {
         let own = self.own_cli()?;
         program::set_on_path(folder_of(&own), true).map_err(trying("change the PATH"))?;
+        if self.stop_overlay()? {
+            _ = self.start_overlay().map(crate::programs::reap);
+        }
         if self.stop_tray()? {
             self.open_tray()?;
         }
@@ -70,6 +73,7 @@ impl App {
             self.start_tray_at_sign_in(false)?;
         }
         self.stop_tray()?;
+        self.stop_overlay()?;
         // Jobs too: afterwards there would be no command to stop them with.
         self.emergency_stop()?;
         let own = self.own_cli()?;

@@ -6,6 +6,7 @@ mod activity;
 pub mod ages;
 mod alarm;
 mod approvals;
+mod artifact;
 mod autopilot;
 mod chat;
 mod checkup;
@@ -32,9 +33,11 @@ mod rules;
 mod service;
 mod settings;
 mod shell;
+mod site;
 mod socket;
 mod undo;
 pub mod update;
+mod voice;
 mod workspace;
 
 use std::path::PathBuf;
@@ -65,6 +68,8 @@ pub use rules::{FolderKind, RuleSubject};
 pub use settings::KEEPER_ARGUMENT;
 use settings::Settings;
 pub use shell::{Order, Shell, ShellHandle, ShellOptions, ShellProgress};
+pub use site::Site;
+pub use voice::{Partner, Voice};
 pub use workspace::{active_editor, version_of, workspace};
 
 /// One user's installation: their files, and how they want to connect.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use hermes_relay_core::secret;
 use hermes_relay_os::autostart::Autostart;
 use hermes_relay_os::{identity, process, terminal_window};
+use hermes_relay_store::Owner;
 
 use crate::error::{spawn, trying};
 use crate::{App, Error, Result};
@@ -69,12 +70,13 @@ impl App {
     }
 
     /// Ends the tray, and says whether it was running.
-    pub fn stop_tray(&self) -> Result<bool> {
-        let Some(tray) = self.store.tray_process()? else { return Ok(false) };
-        // It keeps nothing in memory that is not stored, and a request to close would only hide its window.
-        process::kill(tray.pid)
-            .and_then(|()| process::wait_for_exit(tray.pid, TRAY_START))
-            .map_err(trying("stop the tray"))
+    pub(crate) fn stop_tray(&self) -> Result<bool> {
+        end(self.store.tray_process()?)
+    }
+
+    /// Ends the overlay, and says whether it was running.
+    pub fn stop_overlay(&self) -> Result<bool> {
+        end(self.store.overlay_process()?)
     }
 
     /// A command that runs a program for this installation, in the home folder.
@@ -142,6 +144,12 @@ impl App {
         );
         Ok(())
     }
+}
+
+/// The tray's program keeps nothing in memory that is not stored, and a request to close would only hide a window.
+fn end(owner: Option<Owner>) -> Result<bool> {
+    let Some(Owner { pid, .. }) = owner else { return Ok(false) };
+    process::kill(pid).and_then(|()| process::wait_for_exit(pid, TRAY_START)).map_err(trying("stop the tray"))
 }
 
 /// Waits for `child` on a thread, so that a process that lives for weeks collects no zombies.

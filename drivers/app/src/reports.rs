@@ -11,7 +11,7 @@ use hermes_relay_tools::Picture;
 use serde_json::{Value, json};
 use url::form_urlencoded;
 
-use crate::{App, Error, Pairing, Result};
+use crate::{App, Error, Pairing, Response, Result};
 
 /// The largest image for the inbox, in bytes. The relay takes a body of 2 MiB, and base64 adds a third.
 pub const INBOX_IMAGE: usize = ((2 << 20) - 1024) / 4 * 3;
@@ -114,19 +114,23 @@ impl App {
         path: &str,
         body: Option<&Value>,
     ) -> Result<Value> {
-        let response = self.http(pairing, method, path, body)?;
-        let json = response.json().filter(Value::is_object);
-        if (200..300).contains(&response.status) {
-            return json.ok_or_else(|| not_a_relay(pairing));
-        }
-        let plain = String::from_utf8_lossy(&response.body);
-        let why = json.as_ref().and_then(|json| json.get("error")?.as_str()).unwrap_or(plain.trim());
-        let why = text::line(&text::shorten(why, REFUSAL)).into_owned();
-        Err(match response.status {
-            401 => Error::Connect(pairing.host.clone().into(), Failure::Rejected(why)),
-            status => Error::Refused { status, why },
-        })
+        let response = success(pairing, self.http(pairing, method, path, body)?)?;
+        response.json().filter(Value::is_object).ok_or_else(|| not_a_relay(pairing))
     }
+}
+
+/// The response, unless it is a refusal.
+pub(crate) fn success(pairing: &Pairing, response: Response) -> Result<Response> {
+    if (200..300).contains(&response.status) {
+        return Ok(response);
+    }
+    let (json, plain) = (response.json(), String::from_utf8_lossy(&response.body));
+    let why = json.as_ref().and_then(|json| json.get("error")?.as_str()).unwrap_or(plain.trim());
+    let why = text::line(&text::shorten(why, REFUSAL)).into_owned();
+    Err(match response.status {
+        401 => Error::Connect(pairing.host.clone().into(), Failure::Rejected(why)),
+        status => Error::Refused { status, why },
+    })
 }
 
 fn device_path(prefix: &str) -> String {
@@ -137,7 +141,7 @@ fn host_only(error: Error) -> Error {
     if matches!(error, Error::Refused { status: 403, .. }) { Error::HostOnly } else { error }
 }
 
-fn not_a_relay(pairing: &Pairing) -> Error {
+pub(crate) fn not_a_relay(pairing: &Pairing) -> Error {
     Error::Connect(
         pairing.host.clone().into(),
         Failure::NotARelay("its answer is not the expected JSON".into()),

@@ -30,8 +30,8 @@ pub struct Request {
     pub path: String,
     /// The session token, if the path wants one.
     pub bearer: Option<SessionToken>,
-    /// JSON to send.
-    pub body: Option<Vec<u8>>,
+    /// What to send, with its content type.
+    pub body: Option<(String, Vec<u8>)>,
 }
 
 /// What a server answered, whatever its status.
@@ -175,10 +175,10 @@ fn write_request(
     if let Some(token) = bearer {
         head = head.header(header::AUTHORIZATION, format!("Bearer {}", token.expose()));
     }
-    let body = body.as_deref().unwrap_or_default();
+    let (content_type, body) =
+        body.as_ref().map_or(("application/json", &[][..]), |(content_type, body)| (content_type, body));
     if !body.is_empty() || [Method::POST, Method::PUT, Method::PATCH].contains(method) {
-        head =
-            head.header(header::CONTENT_TYPE, "application/json").header(header::CONTENT_LENGTH, body.len());
+        head = head.header(header::CONTENT_TYPE, content_type).header(header::CONTENT_LENGTH, body.len());
     }
     let mut call = Call::new(head.body(())?)?;
     if !body.is_empty() {

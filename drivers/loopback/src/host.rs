@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::accounts::Accounts;
 use crate::desktop::Desktops;
 use crate::gateway::Conversation;
+use crate::speech::Speech;
 use crate::terminal::Shells;
 use crate::transport::Outbox;
 use crate::{Timings, Turn};
@@ -56,6 +57,7 @@ pub(crate) struct State {
     pub(crate) hints: BTreeMap<String, Value>,
     pub(crate) shells: Shells,
     pub(crate) inbox: Vec<Vec<u8>>,
+    pub(crate) speech: Speech,
     /// Last active at the end.
     pub(crate) conversations: Vec<Conversation>,
     /// Every open TCP connection.
@@ -76,6 +78,7 @@ impl Host {
             hints: BTreeMap::new(),
             shells: Shells::default(),
             inbox: Vec::new(),
+            speech: Speech::default(),
             conversations: Vec::new(),
             sockets: BTreeMap::new(),
             clients: BTreeMap::new(),

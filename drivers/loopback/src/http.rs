@@ -16,7 +16,7 @@ pub(crate) type Request = http::Request<Vec<u8>>;
 pub(crate) struct Response {
     status: StatusCode,
     content_type: &'static str,
-    body: String,
+    body: Vec<u8>,
 }
 
 pub(crate) fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
@@ -52,7 +52,11 @@ pub(crate) fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
 
 impl Response {
     pub(crate) fn ok(body: &Value) -> Self {
-        Self { status: StatusCode::OK, content_type: "application/json", body: dumps(body) }
+        Self {
+            status: StatusCode::OK,
+            content_type: "application/json; charset=utf-8",
+            body: dumps(body).into(),
+        }
     }
 
     pub(crate) fn error(status: StatusCode, error: &str) -> Self {
@@ -60,16 +64,20 @@ impl Response {
     }
 
     pub(crate) fn text(status: StatusCode, body: &str) -> Self {
-        Self { status, content_type: "text/plain", body: body.to_owned() }
+        Self { status, content_type: "text/plain; charset=utf-8", body: body.into() }
+    }
+
+    pub(crate) fn bytes(content_type: &'static str, body: Vec<u8>) -> Self {
+        Self { status: StatusCode::OK, content_type, body }
     }
 
     pub(crate) fn into_bytes(self) -> Vec<u8> {
         let Self { status, content_type, body } = self;
         let length = body.len();
-        format!(
-            "HTTP/1.1 {status}\r\nContent-Type: {content_type}; charset=utf-8\r\n\
-             Content-Length: {length}\r\nConnection: close\r\n\r\n{body}"
-        )
-        .into_bytes()
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\n\
+             Content-Length: {length}\r\nConnection: close\r\n\r\n"
+        );
+        [head.into_bytes(), body].concat()
     }
 }

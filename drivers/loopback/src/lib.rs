@@ -29,7 +29,7 @@
 //! | `tui` | One gateway line over 64 KiB silences the channel until the next attach |
 //! | `terminal` | Sessions outlive sockets. Input past 4 KiB in one message is lost. A kill takes a prefix for a name |
 //! | Secure Link, Reach | With the `certs` feature. A CA-flagged certificate, few paths, single-use bootstrap tokens, one connection to a route token |
-//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE` and `PATCH /sessions/<prefix>`, `POST /clipboard/inbox`, and fixed answers for `/relay/*`, `/context/injected`, `/phone/outbound` and `/voice/*config` |
+//! | HTTP | `GET /health`, `POST /pairing/register`, `POST /desktop/<tool>`, `GET /desktop/health`, `GET /desktop/_ping`, `GET /sessions`, `DELETE` and `PATCH /sessions/<prefix>`, `POST /clipboard/inbox`, `POST /voice/transcribe` and `/voice/synthesize`, and fixed answers for `/relay/*`, `/context/injected`, `/phone/outbound` and `/voice/*config` |
 //!
 //! # Where it differs
 //!
@@ -62,6 +62,7 @@ mod reports;
 mod routes;
 #[cfg(feature = "certs")]
 mod secure_link;
+mod speech;
 mod terminal;
 mod timings;
 mod transport;
@@ -72,6 +73,7 @@ pub use certs::Certs;
 pub use desktop::CallError;
 pub use host::Counters;
 pub use relay::{Builder, Relay};
+pub use speech::Speech;
 pub use terminal::Shell;
 pub use timings::Timings;
 #[cfg(feature = "certs")]

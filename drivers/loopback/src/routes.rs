@@ -13,7 +13,7 @@ use crate::accounts::{Terms, text};
 use crate::host::Host;
 use crate::http::{Request, Response, header, read_request};
 use crate::transport::Stream;
-use crate::{SERVER_VERSION, connection, desktop, reports};
+use crate::{SERVER_VERSION, connection, desktop, reports, speech};
 
 /// Apart from the timings, which a test may make too short for a request to arrive in.
 const REQUEST_WAIT: Duration = Duration::from_secs(60);
@@ -91,6 +91,13 @@ fn route(host: &Host, request: &Request) -> Result<Response, Response> {
             caller(host, request)?;
             reports::post_image(host, request.body())
                 .map_err(|error| Response::error(StatusCode::BAD_REQUEST, error))?
+        }
+        ("POST", ["voice", route @ ("transcribe" | "synthesize")]) => {
+            caller(host, request)?.ok_or_else(|| Response::text(StatusCode::UNAUTHORIZED, "no bearer"))?;
+            match *route {
+                "transcribe" => speech::transcribe(host, request)?,
+                _ => return Ok(speech::synthesize(host, request.body())),
+            }
         }
         ("DELETE", ["phone", "outbound"]) => json!({"cancelled": 0}),
         ("GET", _) if let Some(report) = reports::report(host, request.uri().path()) => {
