@@ -1,7 +1,7 @@
 //! The tray: what the agent is doing on this machine, what it may do, and what it asks for.
 //!
 //! [`Tray`] is all of it but the windows, so a test can draw it anywhere. [`desktop::run`] gives it windows
-//! and an icon.
+//! and an icon. [`Overlay`] and [`desktop::run_overlay`] are the same for Autopilot, in a process of its own.
 
 mod card;
 mod connection;
@@ -9,6 +9,7 @@ pub mod desktop;
 mod dialog;
 mod look;
 mod model;
+mod overlay;
 mod pages;
 mod panel;
 mod raster;
@@ -22,13 +23,13 @@ use std::sync::mpsc::{self, Receiver};
 
 use card::Card;
 use connection::{Connection, current_host, screen, screen_warning};
-use egui::{Stroke, StrokeKind, ThemePreference, Ui};
+use egui::{Stroke, StrokeKind, Ui};
 use hermes_relay_app::{App, Monitor, Sighting, Situation};
 use hermes_relay_core::computer::Activity;
-use hermes_relay_store::Appearance;
 use look::Palette;
 pub use look::dress;
 use model::Model;
+pub use overlay::{Overlay, Piece, darkroom};
 use panel::Panel;
 pub use raster::Raster;
 use task::Wake;
@@ -104,6 +105,7 @@ impl Tray {
             match sighting {
                 Sighting::Situation(situation) => self.model.situation = situation,
                 Sighting::ShowRequest => cues.push(self.open()),
+                Sighting::Notification(..) => {}
             }
         }
         let has_failed = self.model.settle();
@@ -136,17 +138,7 @@ impl Tray {
 
     /// Draws a pane in a context that was given to [`dress`]. One that is not `framed` gets an edge of its own.
     pub fn draw(&mut self, pane: Pane, ui: &mut Ui, framed: bool) {
-        let theme = match self.model.situation.stored.preferences.appearance {
-            Appearance::System => ThemePreference::System,
-            Appearance::Light => ThemePreference::Light,
-            Appearance::Dark => ThemePreference::Dark,
-        };
-        ui.ctx().set_theme(theme);
-        let ui = &mut ui.new_child(
-            egui::UiBuilder::new().max_rect(ui.ctx().content_rect()).style(ui.ctx().global_style()),
-        );
-        ui.set_clip_rect(ui.max_rect());
-        ui.painter().rect_filled(ui.max_rect().expand(1.0), 0.0, Palette::of(ui).canvas);
+        let ui = &mut look::whole_window(ui, self.model.situation.stored.preferences.appearance);
         let closed = match pane {
             Pane::Panel => self.panel.show(ui, &mut self.model, !framed),
             Pane::Viewer => self.model.viewer.as_mut().is_some_and(|viewer| viewer.show(ui)),

@@ -1,12 +1,15 @@
 //! Gives a [`Tray`] its windows and its icon. With nothing to draw, it sleeps until something happens.
 
+mod canvas;
 mod icon;
 mod placement;
+mod stage;
 mod window;
 
 use std::thread;
 use std::time::{Duration, Instant};
 
+use canvas::Canvas;
 use egui_winit::winit::application::ApplicationHandler;
 use egui_winit::winit::dpi::PhysicalPosition;
 use egui_winit::winit::error::EventLoopError;
@@ -17,6 +20,7 @@ use hermes_relay_app::App;
 use hermes_relay_os::{notification, panel};
 use hermes_relay_store::Store;
 use icon::{Order, StatusIcon};
+pub use stage::run_overlay;
 use window::Window;
 
 use crate::{Cue, Pane, Tray};
@@ -47,17 +51,7 @@ impl From<accesskit_winit::Event> for Signal {
 pub fn run(app: App, show: bool) -> Result<(), Failure> {
     let store = app.store().clone();
     let Some(_instance) = store.try_become_tray()? else { return Ok(store.request_show()?) };
-    let no_desktop = |error: EventLoopError| {
-        // What comes before the reason is a place in winit's source.
-        let whole = error.to_string();
-        format!(
-            "cannot open a window: {}. On Linux it needs X11 or XWayland",
-            whole.rsplit(": ").next().unwrap_or(&whole)
-        )
-    };
-    let events = EventLoop::with_user_event().build().map_err(no_desktop)?;
-    // Or every move of the pointer, anywhere, would wake this process.
-    events.listen_device_events(DeviceEvents::Never);
+    let events = event_loop(false)?;
     let (proxy, waker) = (events.create_proxy(), events.create_proxy());
     let mut tray = Tray::start(app, move || _ = waker.send_event(Signal::Wake))?;
     if show {
@@ -75,6 +69,26 @@ pub fn run(app: App, show: bool) -> Result<(), Failure> {
     };
     events.run_app(&mut desktop)?;
     desktop.failure.map_or(Ok(()), Err)
+}
+
+/// One that stays `in_background` takes no focus when it starts.
+fn event_loop(in_background: bool) -> Result<EventLoop<Signal>, Failure> {
+    let no_desktop = |error: EventLoopError| {
+        // What comes before the reason is a place in winit's source.
+        let whole = error.to_string();
+        format!(
+            "cannot open a window: {}. On Linux it needs X11 or XWayland",
+            whole.rsplit(": ").next().unwrap_or(&whole)
+        )
+    };
+    let mut builder = EventLoop::with_user_event();
+    if in_background {
+        panel::stay_in_background(&mut builder);
+    }
+    let events = builder.build().map_err(no_desktop)?;
+    // Or every move of the pointer, anywhere, would wake this process.
+    events.listen_device_events(DeviceEvents::Never);
+    Ok(events)
 }
 
 struct Desktop {
@@ -103,7 +117,7 @@ impl ApplicationHandler<Signal> for Desktop {
 
     fn user_event(&mut self, events: &ActiveEventLoop, signal: Signal) {
         match signal {
-            Signal::Wake => self.windows.iter().for_each(Window::refresh),
+            Signal::Wake => self.windows.iter().for_each(|window| window.canvas.refresh()),
             Signal::Click(_) if self.tray.wants(Pane::Panel) => self.tray.close(Pane::Panel),
             Signal::Click(_) if self.blurred.take().is_some_and(|at| at.elapsed() < SAME_CLICK) => {}
             Signal::Click(position) => {
@@ -127,8 +141,8 @@ impl ApplicationHandler<Signal> for Desktop {
 
     fn window_event(&mut self, events: &ActiveEventLoop, id: WindowId, event: WindowEvent) {
         let is_alone = self.windows.len() == 1;
-        let Some(window) = self.windows.iter_mut().find(|window| window.id() == id) else { return };
-        window.handle(&event);
+        let Some(window) = self.windows.iter_mut().find(|window| window.canvas.id() == id) else { return };
+        window.canvas.handle(&event);
         match (event, window.pane) {
             (WindowEvent::RedrawRequested, _) => {
                 // A wake-up that came with this frame must be in it.
@@ -157,12 +171,7 @@ impl ApplicationHandler<Signal> for Desktop {
             self.log("icon", &error);
         }
         let now = Instant::now();
-        for window in &mut self.windows {
-            if window.due.take_if(|due| *due <= now).is_some() {
-                window.refresh();
-            }
-        }
-        let due = self.windows.iter().filter_map(|window| window.due).min();
+        let due = self.windows.iter_mut().filter_map(|window| window.canvas.keep_time(now)).min();
         events.set_control_flow(due.map_or(ControlFlow::Wait, ControlFlow::WaitUntil));
     }
 
@@ -205,8 +214,8 @@ impl Desktop {
         self.icon.is_some() && panel::has_tray()
     }
 
-    fn window(&mut self, id: WindowId) -> Option<&mut Window> {
-        self.windows.iter_mut().find(|window| window.id() == id)
+    fn window(&mut self, id: WindowId) -> Option<&mut Canvas> {
+        self.windows.iter_mut().map(|window| &mut window.canvas).find(|canvas| canvas.id() == id)
     }
 
     fn log(&self, event: &str, error: &Failure) {

@@ -49,6 +49,10 @@ impl Icon {
     pub(crate) const CAMERA: Self = Self(&[Frame(2, 6, 16, 18), Line(&[(16, 11), (22, 7), (22, 17), (16, 13)])]);
     pub(crate) const LIST: Self = Self(&[Dot(4, 6), Dot(4, 12), Dot(4, 18), Line(&[(9, 6), (21, 6)]), Line(&[(9, 12), (21, 12)]), Line(&[(9, 18), (21, 18)])]);
     pub(crate) const ROUTE: Self = Self(&[Ring(6, 18, 3), Ring(18, 6, 3), Line(&[(8, 16), (16, 8)])]);
+    pub(crate) const GLOBE: Self = Self(&[Ring(12, 12, 10), Line(&[(3, 12), (21, 12)]), Loop(&[(12, 3), (15, 7), (16, 12), (15, 17), (12, 21), (9, 17), (8, 12), (9, 7)])]);
+    pub(crate) const CODE: Self = Self(&[Line(&[(7, 7), (2, 12), (7, 17)]), Line(&[(17, 7), (22, 12), (17, 17)]), Line(&[(14, 4), (10, 20)])]);
+    pub(crate) const IMAGE: Self = Self(&[Frame(3, 4, 21, 20), Dot(9, 9), Line(&[(6, 20), (15, 11), (21, 17)])]);
+    pub(crate) const SPEECH: Self = Self(&[Frame(3, 4, 21, 17), Line(&[(7, 17), (7, 21), (12, 17)])]);
     pub(crate) const AWAY: Self = Self(&[Line(&[(6, 18), (18, 6)]), Line(&[(8, 6), (18, 6), (18, 16)])]);
 }
 

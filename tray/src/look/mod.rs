@@ -6,8 +6,9 @@ pub(crate) mod text;
 use std::sync::{Arc, LazyLock};
 
 use egui::epaint::text::{FontData, FontDefinitions, FontFamily};
-use egui::{Color32, Context, Stroke, Theme, Ui, Vec2};
+use egui::{Color32, Context, Stroke, Theme, ThemePreference, Ui, UiBuilder, Vec2};
 use egui_system_font_provider::SystemFontProvider;
+use hermes_relay_store::Appearance;
 use text::Face;
 
 /// Between a window's edge and its content, and between sections.
@@ -18,6 +19,13 @@ pub(crate) const PADDING: f32 = 12.0;
 pub(crate) const GAP: f32 = 8.0;
 pub(crate) const GROUP_CORNER: f32 = 10.0;
 pub(crate) const CONTROL_CORNER: f32 = 7.0;
+
+/// Regular, semi-bold and fixed-width.
+pub(crate) static FONTS: [&[u8]; 3] = [
+    include_bytes!("../../fonts/Inter-Regular.ttf"),
+    include_bytes!("../../fonts/Inter-SemiBold.ttf"),
+    epaint_default_fonts::HACK_REGULAR,
+];
 
 /// Listing the system's fonts takes a while, so every window shares one list.
 static SYSTEM_FONTS: LazyLock<Arc<SystemFontProvider>> = LazyLock::new(Arc::default);
@@ -40,6 +48,7 @@ pub(crate) struct Palette {
     good: Color32,
     caution: Color32,
     bad: Color32,
+    agent: Color32,
 }
 
 /// What a colour means.
@@ -51,6 +60,8 @@ pub(crate) enum Tone {
     Good,
     Caution,
     Bad,
+    /// The overlay's, and nothing else's.
+    Agent,
 }
 
 pub(crate) const fn rgb(hex: u32) -> Color32 {
@@ -73,6 +84,7 @@ const LIGHT: Palette = Palette {
     good: rgb(0x15733d),
     caution: rgb(0x945800),
     bad: rgb(0xbb2830),
+    agent: rgb(0x0b6b73),
 };
 
 const DARK: Palette = Palette {
@@ -90,6 +102,7 @@ const DARK: Palette = Palette {
     good: rgb(0x5dcf8b),
     caution: rgb(0xf0b44c),
     bad: rgb(0xff8a8d),
+    agent: rgb(0x5fd4d6),
 };
 
 impl Palette {
@@ -98,7 +111,7 @@ impl Palette {
     }
 
     pub(crate) fn tone(&self, tone: Tone) -> Color32 {
-        [self.ink, self.muted, self.accent, self.good, self.caution, self.bad][tone as usize]
+        [self.ink, self.muted, self.accent, self.good, self.caution, self.bad, self.agent][tone as usize]
     }
 
     /// A background for text of that tone.
@@ -110,12 +123,12 @@ impl Palette {
 /// Gives a new context the fonts and both themes.
 pub fn dress(context: &Context) {
     let mut fonts = FontDefinitions::empty();
-    let files: [(FontFamily, &str, &'static [u8]); 3] = [
-        (FontFamily::Proportional, "regular", include_bytes!("../../fonts/Inter-Regular.ttf")),
-        (Face::Strong.font().family, "strong", include_bytes!("../../fonts/Inter-SemiBold.ttf")),
-        (FontFamily::Monospace, "code", epaint_default_fonts::HACK_REGULAR),
+    let families = [
+        (FontFamily::Proportional, "regular"),
+        (Face::Strong.font().family, "strong"),
+        (FontFamily::Monospace, "code"),
     ];
-    for (family, name, file) in files {
+    for ((family, name), file) in families.into_iter().zip(FONTS) {
         fonts.font_data.insert(name.into(), Arc::new(FontData::from_static(file)));
         fonts.families.insert(family, vec![name.into()]);
     }
@@ -144,6 +157,20 @@ pub fn dress(context: &Context) {
     }
 }
 
+/// All of `ui`'s window, cleared, in that appearance.
+pub(crate) fn whole_window(ui: &mut Ui, appearance: Appearance) -> Ui {
+    ui.ctx().set_theme(match appearance {
+        Appearance::System => ThemePreference::System,
+        Appearance::Light => ThemePreference::Light,
+        Appearance::Dark => ThemePreference::Dark,
+    });
+    let mut ui =
+        ui.new_child(UiBuilder::new().max_rect(ui.ctx().content_rect()).style(ui.ctx().global_style()));
+    ui.set_clip_rect(ui.max_rect());
+    ui.painter().rect_filled(ui.max_rect().expand(1.0), 0.0, Palette::of(&ui).canvas);
+    ui
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -158,7 +185,9 @@ mod tests {
     #[test]
     fn text_of_every_tone_is_readable_on_every_background() {
         for palette in [&LIGHT, &DARK] {
-            for tone in [Tone::Plain, Tone::Muted, Tone::Accent, Tone::Good, Tone::Caution, Tone::Bad] {
+            for tone in
+                [Tone::Plain, Tone::Muted, Tone::Accent, Tone::Good, Tone::Caution, Tone::Bad, Tone::Agent]
+            {
                 for behind in [palette.canvas, palette.surface, palette.sunken, palette.wash(tone)] {
                     assert!(contrast(palette.tone(tone), behind) >= 4.5, "{tone:?} on {behind:?}");
                 }

@@ -4,13 +4,14 @@ use std::net::Shutdown;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
+use hermes_relay_core::autopilot::{Order, Scene};
 use hermes_relay_core::router::Activity;
 use hermes_relay_core::service::control::{Notice, Request, Status};
 use hermes_relay_os::ipc::Stream;
 use hermes_relay_os::process;
 use hermes_relay_store::Holder;
 
-use super::{Input, ServiceView};
+use super::{Input, Role, ServiceView};
 use crate::error::spawn;
 use crate::front::Front;
 use crate::{Pending, Result};
@@ -22,6 +23,8 @@ const DYING: Duration = Duration::from_secs(2);
 pub(super) struct Feed {
     pub(super) holder: Holder,
     pub(super) pending: Vec<Pending>,
+    /// Unknown until the service has sent it.
+    pub(super) scene: Option<Scene>,
     stream: Option<Stream>,
     status: Option<Status>,
     activity: Activity,
@@ -37,17 +40,24 @@ pub(super) enum Heard {
 }
 
 impl Feed {
-    /// Joins as a reviewer, on a thread of its own, since a suspended service takes seconds to give up on.
-    pub(super) fn start(id: u64, holder: Holder, inputs: SyncSender<Input>) -> Result<Self> {
+    /// Joins on a thread of its own, since a suspended service takes seconds to give up on.
+    pub(super) fn start(id: u64, role: Role, holder: Holder, inputs: SyncSender<Input>) -> Result<Self> {
         let joined = holder.clone();
         spawn("monitor-feed", move || {
-            let again = listen(&joined, |heard| inputs.send(Input::Heard(id, heard)).is_ok());
+            let again = listen(role, &joined, |heard| inputs.send(Input::Heard(id, heard)).is_ok());
             _ = inputs.send(Input::Heard(id, Heard::Gone { again: again == Some(true) }));
             if again.is_some() && matches!(process::wait_for_exit(joined.pid, DYING), Ok(true)) {
                 _ = inputs.send(Input::Files);
             }
         })?;
-        Ok(Self { holder, pending: Vec::new(), stream: None, status: None, activity: Activity::default() })
+        Ok(Self {
+            holder,
+            pending: Vec::new(),
+            scene: None,
+            stream: None,
+            status: None,
+            activity: Activity::default(),
+        })
     }
 
     pub(super) fn joined(&mut self, stream: Stream) {
@@ -58,6 +68,7 @@ impl Feed {
         match notice {
             Notice::Status(status) => self.status = Some(status),
             Notice::Activity(activity) => self.activity = activity,
+            Notice::Scene(update) => self.scene.get_or_insert_default().apply(&update),
             Notice::Ask(question) if self.pending.iter().all(|known| known.question.id != question.id) => {
                 self.pending.extend(Pending::asked(question, &self.holder));
             }
@@ -82,9 +93,13 @@ impl Drop for Feed {
 }
 
 /// Says whether the line was cut with no word of an ending. `None` if it could not be joined, or nobody listens.
-fn listen(holder: &Holder, tell: impl Fn(Heard) -> bool) -> Option<bool> {
-    let mut front = Front::join(holder, true, None).ok()?;
-    front.request(&Request::Watch).ok()?;
+fn listen(role: Role, holder: &Holder, tell: impl Fn(Heard) -> bool) -> Option<bool> {
+    let mut front = Front::join(holder, role == Role::Reviewer, None).ok()?;
+    let subscription = match role {
+        Role::Reviewer => Request::Watch,
+        Role::Overlay => Request::Autopilot(Order::Attach),
+    };
+    front.request(&subscription).ok()?;
     tell(Heard::Joined(front.stream().try_clone().ok()?)).then_some(())?;
     while let Ok(notice) = front.notice(None) {
         if matches!(notice, Notice::Ended(_)) {

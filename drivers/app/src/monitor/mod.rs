@@ -12,6 +12,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use feed::{Feed, Heard};
+use hermes_relay_core::autopilot::{Notification, Scene, Update};
+use hermes_relay_core::service::control::Notice;
 use hermes_relay_os::interrupt::Interrupt;
 use hermes_relay_store::AuditRecord;
 pub use situation::{DaemonView, HostView, ServiceView, Situation, Stored};
@@ -33,6 +35,16 @@ pub enum Sighting {
     Situation(Arc<Situation>),
     /// Another process has asked the tray to show itself.
     ShowRequest,
+    /// The agent on the host with this canonical URL wants the overlay to show this.
+    Notification(String, Notification),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    /// Shows questions to the user, and what has been done.
+    Reviewer,
+    /// Draws the scenes.
+    Overlay,
 }
 
 /// Reviews every tool service's questions for as long as it lives.
@@ -52,24 +64,44 @@ enum Input {
 impl App {
     /// Reads how things stand, and from then on calls `report`, on another thread, whenever that changes.
     pub fn monitor(&self, report: impl Fn(Sighting) + Send + 'static) -> Result<(Arc<Situation>, Monitor)> {
+        self.monitor_as(Role::Reviewer, report)
+    }
+
+    /// The same for an overlay. It gets the scenes and no audit entries, and does not count as a reviewer.
+    pub fn monitor_scenes(
+        &self,
+        report: impl Fn(Sighting) + Send + 'static,
+    ) -> Result<(Arc<Situation>, Monitor)> {
+        self.monitor_as(Role::Overlay, report)
+    }
+
+    fn monitor_as(
+        &self,
+        role: Role,
+        report: impl Fn(Sighting) + Send + 'static,
+    ) -> Result<(Arc<Situation>, Monitor)> {
         let (inputs, received) = mpsc::sync_channel(BEHIND);
         let mut monitor = Monitor { inputs: inputs.clone(), interrupts: Vec::new() };
-        let blind = monitor.watch_files(self).err().map(|error| error.to_string());
-        let entries = monitor.follow_audit(self);
+        let blind = monitor.watch_files(self, role).err().map(|error| error.to_string());
+        let entries = if role == Role::Reviewer { monitor.follow_audit(self) } else { Ok(Vec::new()) };
         let blind = blind.or(entries.as_ref().err().map(ToString::to_string));
         let situation = Situation {
             stored: self.read_stored(),
             services: Vec::new(),
             pending: Vec::new(),
             entries: Vec::new(),
+            scenes: BTreeMap::new(),
             blind,
         };
         let mut keeper = Keeper {
             app: self.clone(),
+            role,
             situation,
             feeds: BTreeMap::new(),
             started: 0,
             bridged: Vec::new(),
+            stored_scenes: BTreeMap::new(),
+            is_opted_in: false,
             inputs,
         };
         keeper.add_entries(entries.unwrap_or_default());
@@ -81,9 +113,10 @@ impl App {
 }
 
 impl Monitor {
-    fn watch_files(&mut self, app: &App) -> Result<()> {
-        let (mut lookout, interrupt) =
-            (app.store.lookout()?, Interrupt::new().map_err(trying("watch the files"))?);
+    fn watch_files(&mut self, app: &App, role: Role) -> Result<()> {
+        let mut lookout =
+            if role == Role::Overlay { app.store.scenes_lookout()? } else { app.store.lookout()? };
+        let interrupt = Interrupt::new().map_err(trying("watch the files"))?;
         self.interrupts.push(interrupt.clone());
         self.pass_on("monitor-files", move || Ok(lookout.wait(&interrupt)?.then_some(Input::Files)))
     }
@@ -123,10 +156,14 @@ impl Drop for Monitor {
 
 struct Keeper {
     app: App,
+    role: Role,
     situation: Situation,
     feeds: BTreeMap<u64, Feed>,
     started: u64,
     bridged: Vec<Pending>,
+    /// For a host that no service serves.
+    stored_scenes: BTreeMap<String, Scene>,
+    is_opted_in: bool,
     inputs: SyncSender<Input>,
 }
 
@@ -140,6 +177,11 @@ impl Keeper {
                     Input::Stop => return,
                     Input::Files => reread = true,
                     Input::Entries(records) => self.add_entries(records),
+                    Input::Heard(id, Heard::Notice(Notice::Scene(Update::Notify(notification)))) => {
+                        let host = self.feeds.get(&id).map(|feed| feed.holder.host.clone());
+                        host.into_iter()
+                            .for_each(|host| report(Sighting::Notification(host, notification.clone())));
+                    }
                     Input::Heard(id, heard) => reread |= self.hear(id, heard),
                     Input::Blind(why) => self.situation.blind = Some(why),
                 }
@@ -152,10 +194,11 @@ impl Keeper {
                 shown = Arc::new(self.situation.clone());
                 report(Sighting::Situation(Arc::clone(&shown)));
             }
-            if reread && self.app.store.take_show_request().unwrap_or(false) {
+            if reread && self.role == Role::Reviewer && self.app.store.take_show_request().unwrap_or(false) {
                 report(Sighting::ShowRequest);
             }
-            let patience = self.situation.stored.daemon.status().map_or(Duration::MAX, |_| HEARTBEAT_LATE);
+            let daemon = self.situation.stored.daemon.status().filter(|_| self.role == Role::Reviewer);
+            let patience = daemon.map_or(Duration::MAX, |_| HEARTBEAT_LATE);
             first = match inputs.recv_timeout(patience) {
                 Ok(input) => input,
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => Input::Files,
@@ -168,7 +211,11 @@ impl Keeper {
         match (heard, self.feeds.get_mut(&id)) {
             (Heard::Joined(stream), Some(feed)) => feed.joined(stream),
             (Heard::Notice(notice), Some(feed)) => feed.hear(notice),
-            (Heard::Gone { again }, _) => return self.feeds.remove(&id).is_some() && again,
+            (Heard::Gone { again }, _) => {
+                let was_known = self.feeds.remove(&id).is_some();
+                self.read_scenes();
+                return was_known && again;
+            }
             (_, None) => {}
         }
         false
@@ -182,11 +229,25 @@ impl Keeper {
         for holder in self.app.store.published_seats() {
             if self.feeds.values().all(|feed| feed.holder != holder) {
                 self.started += 1;
-                match Feed::start(self.started, holder, self.inputs.clone()) {
+                match Feed::start(self.started, self.role, holder, self.inputs.clone()) {
                     Ok(feed) => _ = self.feeds.insert(self.started, feed),
                     Err(error) => self.situation.blind = Some(error.to_string()),
                 }
             }
+        }
+        self.read_scenes();
+    }
+
+    /// A scene that a service tells of is not read, since it is saved at each change and can be megabytes.
+    fn read_scenes(&mut self) {
+        if self.role == Role::Overlay {
+            let told = || self.feeds.values().filter(|feed| feed.scene.is_some());
+            let scenes =
+                self.app.stored_scenes_of(|host| told().all(|feed| feed.holder.host != host.id().as_str()));
+            let scenes = scenes.unwrap_or_default();
+            self.is_opted_in = self.app.autopilot().is_ok_and(|preferences| preferences.enabled);
+            self.stored_scenes =
+                scenes.into_iter().map(|(host, scene)| (host.id().as_str().into(), scene)).collect();
         }
     }
 
@@ -212,5 +273,10 @@ impl Keeper {
         }
         pending.sort_by(|a, b| a.request.created_at.cmp(&b.request.created_at));
         self.situation.pending = pending;
+        self.situation.scenes.clone_from(&self.stored_scenes);
+        for feed in self.feeds.values() {
+            let live = feed.scene.as_ref().filter(|scene| self.is_opted_in || !scene.is_blank());
+            self.situation.scenes.extend(live.map(|scene| (feed.holder.host.clone(), scene.clone())));
+        }
     }
 }

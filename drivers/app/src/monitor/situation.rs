@@ -1,9 +1,11 @@
 //! All that there is to show about an installation, at one moment.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hermes_relay_core::access::Access;
+use hermes_relay_core::autopilot::Scene;
 use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::policy::Rulebook;
 use hermes_relay_core::router::Activity;
@@ -23,6 +25,9 @@ pub struct Situation {
     pub pending: Vec<Pending>,
     /// The end of the audit log, newest first.
     pub entries: Vec<Arc<AuditRecord>>,
+    /// What Autopilot shows, by the canonical URL of each host. It is empty unless the monitor is an overlay's,
+    /// and the user has opted in.
+    pub scenes: BTreeMap<String, Scene>,
     /// Why later changes will not show, if they won't.
     pub blind: Option<String>,
 }
