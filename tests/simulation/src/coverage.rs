@@ -32,6 +32,9 @@ situations! {
     InputStoppedBySessionEnd InputStoppedByDisconnect InputStoppedByEmergency
     DrawingRefused PanelMadeRoom PanelClosedByHand ArtifactFound SceneRestored OrbLapsed OverlayStartedAgain
     TitlesTold TitlesCameTooLate
+    MessagesJoined FourTurnsAtOnce GroupAnswered ReplySplit DiffShown StoppedByMessage StuckAgentRestarted
+    KilledWhileSaving KilledTurnReported CrashedTurnReported ReplyOutlivedBridge SendRepeated SessionLost
+    GapReported CursorRewound AskAllowed AskedAtKeyboard AskExpired AskUndelivered AskHadNoHome LateVerdict
 }
 
 /// How often each situation occurred.

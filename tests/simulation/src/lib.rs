@@ -16,6 +16,7 @@ macro_rules! require {
 mod call;
 mod checks;
 mod coverage;
+mod messaging;
 mod roaming;
 mod schedule;
 mod screen;
@@ -30,6 +31,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
 pub use coverage::Coverage;
+use messaging::Correspondence;
 use roaming::Journey;
 use schedule::Schedule;
 use screen::Sitting;
@@ -39,7 +41,7 @@ use world::World;
 /// Virtual milliseconds.
 type Ms = u64;
 
-/// Plays the schedule, the journey, the sitting and the show of each seed, on all cores.
+/// Plays the schedule, the journey, the sitting, the show and the correspondence of each seed, on all cores.
 /// Stops at the lowest seed that breaks an invariant.
 pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
@@ -52,7 +54,8 @@ pub fn sweep(seeds: Range<u64>) -> Result<Coverage, Box<Failure>> {
             }
             match play(&Schedule::generate(seed), None).and_then(|seen| {
                 let journey = travel(&Journey::generate(seed))?;
-                Ok([seen, journey, sit(&Sitting::generate(seed))?, stage(&Show::generate(seed))?])
+                let letters = correspond(&Correspondence::generate(seed))?;
+                Ok([seen, journey, sit(&Sitting::generate(seed))?, stage(&Show::generate(seed))?, letters])
             }) {
                 Ok(seen) => seen.iter().for_each(|seen| coverage.add(seen)),
                 Err(_) => _ = end.fetch_min(seed, Ordering::Relaxed),
@@ -107,6 +110,9 @@ impl Failure {
         if stage(&Show::generate(seed)).is_err() {
             return Self::shortest(seed, Show::generate(seed), |show| &mut show.steps, stage);
         }
+        if correspond(&Correspondence::generate(seed)).is_err() {
+            return Self::shortest(seed, Correspondence::generate(seed), |it| &mut it.steps, correspond);
+        }
         if travel(&journey).is_ok() {
             return Self::shortest(seed, Sitting::generate(seed), |sitting| &mut sitting.steps, sit);
         }
@@ -155,6 +161,10 @@ fn sit(sitting: &Sitting) -> Result<Coverage, Violation> {
 
 fn stage(show: &Show) -> Result<Coverage, Violation> {
     watch(|| show.play())
+}
+
+fn correspond(correspondence: &Correspondence) -> Result<Coverage, Violation> {
+    watch(|| correspondence.play())
 }
 
 fn watch(run: impl FnOnce() -> Coverage) -> Result<Coverage, Violation> {
