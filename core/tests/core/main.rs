@@ -13,6 +13,7 @@ mod connection;
 mod conversing;
 mod elevation;
 mod invites;
+mod messenger;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod policy;
 #[cfg(unix)] // Its imagined disk has POSIX paths.

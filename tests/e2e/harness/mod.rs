@@ -10,6 +10,8 @@
 //! Every wait ends in a panic after [`PATIENCE`], and whatever a test started dies with its `Pc`.
 #![allow(dead_code, unused_imports, reason = "which parts are used depends on the modules")]
 
+#[cfg(target_os = "linux")]
+pub(crate) mod bridged;
 mod cable;
 mod host;
 mod pc;
