@@ -71,7 +71,7 @@ impl Briefing {
 
     /// For a call that may move windows, but none that `blocklist` makes sensitive.
     #[must_use]
-    pub fn sparing(self, blocklist: &[String]) -> Self {
+    pub(crate) fn sparing(self, blocklist: &[String]) -> Self {
         Self { untouchable: blocklist.into(), ..self }
     }
 

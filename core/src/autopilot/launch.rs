@@ -140,8 +140,7 @@ impl Launch {
             }
             None => {
                 let menu = apps.menu()?;
-                let listed = known
-                    .and_then(|app| menu.iter().find(|entry| app.words().any(|word| entry.is_called(word))));
+                let listed = known.and_then(|app| menu.iter().find(|entry| app.is_listed_as(&name, entry)));
                 let entry =
                     listed.or_else(|| entry::closest(&menu, &name)).ok_or_else(|| not_found(&self.app))?;
                 Start { is_everyday: is_plain && listed.is_some(), ..entry.start(arguments, apps)? }

@@ -64,6 +64,7 @@ impl Router {
         };
         match served {
             Served::Briefing(briefing) => {
+                let briefing = briefing.sparing(&self.control.preferences.blocklist);
                 self.call(id).names_windows = briefing.names_windows();
                 ControlFlow::Continue(Some(briefing.into()))
             }

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 use std::process::Command;
 
 use hermes_relay_core::autopilot::launch::Entry;
@@ -20,7 +20,10 @@ pub fn folders() -> Vec<PathBuf> {
 pub fn find(name: &str) -> Option<PathBuf> {
     let file = sys::apps::file_name(name);
     let file = Path::new(&file);
+    // Even looking at a share sends it the user's credentials.
+    let is_remote = matches!(file.components().next(), Some(Component::Prefix(it)) if !matches!(it.kind(), Prefix::Disk(_)));
     let places = match file.components().count() {
+        _ if is_remote => Vec::new(),
         _ if file.is_absolute() => vec![file.into()],
         1 => folders().iter().map(|folder| folder.join(file)).chain(sys::apps::registered(file)).collect(),
         _ => Vec::new(),

@@ -11,7 +11,7 @@ use crate::portable::bounded::within;
 /// Something to ask of a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Change {
-    /// Be neither minimised nor maximised.
+    /// Come to the front, neither minimised nor maximised.
     Restore,
     /// Have these bounds, frame included.
     Place(Rect),

@@ -16,6 +16,7 @@ mod programs;
 mod toolbox;
 mod turns;
 pub mod undo;
+mod windows;
 mod workers;
 
 pub use call::{Call, Cancel};

@@ -2,6 +2,7 @@ use std::cell::Cell;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
+use hermes_relay_core::autopilot::launch::Apps;
 use hermes_relay_core::limits;
 use hermes_relay_core::plan::{Process, Selector, Source};
 use hermes_relay_core::tools::ToolError;
@@ -12,7 +13,7 @@ use crate::errno::At;
 use crate::files;
 
 /// How many links one path may pass through, as on Linux.
-const LINKS: usize = 40;
+pub(crate) const LINKS: usize = 40;
 
 /// The machine that this process runs on.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +59,10 @@ impl Machine for LocalMachine {
 
     fn processes(&self, selector: &Selector) -> Result<Vec<Process>, ToolError> {
         crate::programs::select(selector)
+    }
+
+    fn apps(&self) -> Result<&dyn Apps, ToolError> {
+        Ok(&crate::windows::Installed)
     }
 }
 
@@ -132,6 +137,10 @@ impl Machine for CachedMachine {
     }
 
     fn processes(&self, _: &Selector) -> Result<Vec<Process>, ToolError> {
+        self.miss()
+    }
+
+    fn apps(&self) -> Result<&dyn Apps, ToolError> {
         self.miss()
     }
 }

@@ -13,7 +13,7 @@ use crate::machine::CachedMachine;
 use crate::offer::{self, Condition};
 use crate::turns::Turns;
 use crate::undo::{Journal, Recorder};
-use crate::{Call, Cancel, Computer, LocalMachine, desktop, files, programs};
+use crate::{Call, Cancel, Computer, LocalMachine, desktop, files, programs, windows};
 
 type Executor = Box<dyn Fn(&Call<'_>) -> Result<Value, ToolError> + Send + Sync>;
 type Shortcut = Box<dyn Fn(&Call<'_>) -> Option<Value> + Send + Sync>;
@@ -48,8 +48,9 @@ impl Toolbox {
         programs::add_commands(&mut toolbox, &spawner);
         files::add_transfer(&mut toolbox);
         desktop::add(&mut toolbox);
-        // The router answers these itself, and offers them only while Autopilot is enabled.
+        // The router offers these only while Autopilot is enabled, and answers those that draw by itself.
         hermes_relay_core::autopilot::tools::declare(&mut toolbox.catalog);
+        windows::add(&mut toolbox);
         programs::add_editor_and_devices(&mut toolbox, &spawner);
         toolbox
     }

@@ -117,7 +117,7 @@ impl Entry {
     }
 }
 
-/// The entry that `name`, which is in lower case, fits best: as a whole, at the start, or anywhere.
+/// The entry that `name`, which is in lower case, fits best: as a whole, at the start, or at a later word.
 pub(super) fn closest<'a>(menu: &'a [Entry], name: &str) -> Option<&'a Entry> {
     let distance = |entry: &Entry| {
         let own = entry.name.to_lowercase();
@@ -125,7 +125,7 @@ pub(super) fn closest<'a>(menu: &'a [Entry], name: &str) -> Option<&'a Entry> {
             entry.is_called(name),
             entry.other_names.iter().any(|other| other.to_lowercase() == name),
             own.starts_with(name),
-            own.contains(name),
+            own.match_indices(name).any(|(at, _)| !own[..at].ends_with(char::is_alphanumeric)),
         ];
         Some((fits.iter().position(|&fits| fits)?, own.len()))
     };

@@ -1,5 +1,7 @@
 //! The apps that open unasked, and the names that people call them by.
 
+use super::Entry;
+
 /// One kind of app, which each system provides in its own way.
 pub(in crate::autopilot) struct App {
     /// What people, menus and title bars call it, in English and Spanish.
@@ -31,7 +33,7 @@ static APPS: [App; 12] = [
         &["explorer.exe", "nautilus", "dolphin", "nemo", "thunar", "caja", "pcmanfm"],
     ),
     app(&["paint"], &["mspaint.exe", "kolourpaint", "pinta"]),
-    app(&["vscode", "vs code", "visual studio code"], &["code", "codium"]),
+    app(&["vscode", "vs code", "visual studio code", "code"], &["code", "codium"]),
     app(&["excel", "microsoft excel"], &["excel.exe"]),
     app(&["word", "microsoft word"], &["winword.exe"]),
     app(&["powerpoint", "microsoft powerpoint"], &["powerpnt.exe"]),
@@ -57,8 +59,14 @@ impl App {
 
     /// The programs that `name` may mean. Whoever names one of them gets no other.
     pub(super) fn programs_for(&self, name: &str) -> Vec<&'static str> {
-        let is_general = self.names.contains(&stem(name));
-        self.programs.iter().copied().filter(|program| is_general || stem(program) == stem(name)).collect()
+        let is_meant = |program: &&str| self.names.contains(&stem(name)) || stem(program) == stem(name);
+        self.programs.iter().copied().filter(is_meant).collect()
+    }
+
+    /// Whether `entry` is what `name` means.
+    pub(super) fn is_listed_as(&self, name: &str, entry: &Entry) -> bool {
+        entry.is_called(name)
+            || (self.names.contains(&name) && self.words().any(|word| entry.is_called(word)))
     }
 }
 

@@ -52,6 +52,8 @@ pub fn is_refused(name: &str) -> bool {
     let is_variant = |(at, _): (usize, char)| is_version(&name[at..]) && is_listed(&name[..at]);
     ["terminal", "rxvt", "hermes-relay"].iter().any(|part| name.contains(part))
         || is_listed(&name)
+        // A Flatpak is also a program, with a name such as `org.kde.konsole`.
+        || name.splitn(3, '.').nth(2).is_some_and(|last| TERMINALS.contains(&last))
         || name.char_indices().skip(1).any(is_variant)
 }
 

@@ -54,8 +54,8 @@ impl WindowManager for Win32 {
         let show = |command| check(unsafe { ShowWindowAsync(handle, command) });
         match change {
             // Unlike `SW_RESTORE`, this does not bring a minimised window back maximised.
-            Change::Restore => show(SW_SHOWNORMAL),
-            Change::Maximize => show(SW_MAXIMIZE),
+            Change::Restore => show(SW_SHOWNORMAL).and_then(|()| focus(handle)),
+            Change::Maximize => show(SW_MAXIMIZE).and_then(|()| focus(handle)),
             Change::Minimize => show(SW_SHOWMINNOACTIVE),
             Change::Place(wanted) => {
                 // A window's borders reach beyond what is seen of it.

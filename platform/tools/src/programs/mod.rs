@@ -21,8 +21,8 @@ pub use editor::{EditError, edit_text};
 pub use jobs::stop_jobs;
 pub use keeper::keep;
 pub(crate) use processes::select;
-pub(crate) use spawner::Spawner;
 pub use spawner::on_path;
+pub(crate) use spawner::{Spawner, command};
 
 use crate::Toolbox;
 

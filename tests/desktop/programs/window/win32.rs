@@ -1,21 +1,38 @@
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ptr::{null, null_mut};
 
 use serde_json::json;
-use windows_sys::Win32::Foundation::POINT;
+use windows_sys::Win32::Foundation::{HWND, LPARAM, LRESULT, POINT, RECT, WPARAM};
 use windows_sys::Win32::Graphics::Gdi::{ClientToScreen, UpdateWindow};
 use windows_sys::Win32::UI::Input::KeyboardAndMouse::SetFocus;
 use windows_sys::Win32::UI::WindowsAndMessaging::*;
 
-pub(crate) fn run(title: &str, bounds: [i16; 4]) {
+thread_local!(static SAYS_BOUNDS: Cell<bool> = const { Cell::new(false) });
+
+/// A window's moves come straight here, and not through the queue.
+unsafe extern "system" fn on_message(window: HWND, message: u32, first: WPARAM, second: LPARAM) -> LRESULT {
+    let (mut at, mut inside) = (POINT::default(), RECT::default());
+    // SAFETY: both places are live, and the message is passed on as it came.
+    unsafe {
+        if message == WM_WINDOWPOSCHANGED && SAYS_BOUNDS.get() {
+            ClientToScreen(window, &mut at);
+            GetClientRect(window, &mut inside);
+            println!("{}", json!({ "bounds": [at.x, at.y, inside.right, inside.bottom] }));
+        }
+        DefWindowProcW(window, message, first, second)
+    }
+}
+
+pub(crate) fn run(title: &str, bounds: [i16; 4], is_managed: bool) {
     let wide = |text: &str| text.encode_utf16().chain([0]).collect::<Vec<_>>();
     let ([x, y, width, height], frame_class) = (bounds.map(i32::from), wide("Frame"));
     let mut message = MSG::default();
     // SAFETY: each string ends in a zero and outlives its call, and each buffer is as long as is stated.
     unsafe {
         RegisterClassW(&WNDCLASSW {
-            lpfnWndProc: Some(DefWindowProcW),
+            lpfnWndProc: Some(on_message),
             lpszClassName: frame_class.as_ptr(),
             ..Default::default()
         });
@@ -36,7 +53,13 @@ pub(crate) fn run(title: &str, bounds: [i16; 4]) {
                 null(),
             )
         };
-        let frame = create(&frame_class, title, WS_POPUP, [x, y], null_mut());
+        let frame = create(
+            &frame_class,
+            title,
+            if is_managed { WS_OVERLAPPEDWINDOW } else { WS_POPUP },
+            [x, y],
+            null_mut(),
+        );
         let field = create(&wide("EDIT"), "", WS_CHILD | ES_AUTOHSCROLL as u32, [0, 0], frame);
         SetForegroundWindow(frame);
         SetFocus(field);
@@ -57,6 +80,7 @@ pub(crate) fn run(title: &str, bounds: [i16; 4]) {
                 WM_TIMER if message.hwnd == frame => {
                     KillTimer(frame, 1);
                     println!("{}", json!({ "shown": true }));
+                    SAYS_BOUNDS.set(is_managed);
                 }
                 WM_LBUTTONDOWN | WM_LBUTTONDBLCLK => report("left"),
                 WM_RBUTTONDOWN => report("right"),

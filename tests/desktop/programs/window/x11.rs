@@ -1,5 +1,6 @@
 use serde_json::json;
 use x11rb::connection::Connection;
+use x11rb::properties::WmSizeHints;
 use x11rb::protocol::Event;
 use x11rb::protocol::xproto::{
     AtomEnum, ConnectionExt, CreateWindowAux, EventMask, InputFocus, KeyButMask, PropMode, WindowClass,
@@ -11,7 +12,7 @@ const BACKSPACE: u32 = 0xff08;
 const ENTER: u32 = 0xff0d;
 const UNICODE: u32 = 0x0100_0000;
 
-pub(crate) fn run(title: &str, [x, y, width, height]: [i16; 4]) {
+pub(crate) fn run(title: &str, [x, y, width, height]: [i16; 4], is_managed: bool) {
     let (server, screen) = x11rb::connect(None).unwrap();
     let (screen, window) = (&server.setup().roots[screen], server.generate_id().unwrap());
     let events = EventMask::STRUCTURE_NOTIFY | EventMask::BUTTON_PRESS | EventMask::KEY_PRESS;
@@ -33,13 +34,26 @@ pub(crate) fn run(title: &str, [x, y, width, height]: [i16; 4]) {
     let focus =
         || server.set_input_focus(InputFocus::POINTER_ROOT, window, CURRENT_TIME).unwrap().check().unwrap();
     name(title);
+    if title == "Fixed" {
+        let size = Some((width.into(), height.into()));
+        WmSizeHints { min_size: size, max_size: size, ..WmSizeHints::new() }
+            .set_normal_hints(&server, window)
+            .unwrap();
+    }
     server.map_window(window).unwrap().check().unwrap();
-    let mut text = String::new();
+    let (mut text, mut is_shown) = (String::new(), false);
     while let Ok(event) = server.wait_for_event() {
         match event {
             Event::MapNotify(_) => {
-                focus();
+                if !is_managed {
+                    focus();
+                }
+                is_shown = true;
                 println!("{}", json!({ "shown": true }));
+            }
+            Event::ConfigureNotify(size) if is_managed && is_shown => {
+                let at = server.translate_coordinates(window, screen.root, 0, 0).unwrap().reply().unwrap();
+                println!("{}", json!({ "bounds": [at.dst_x, at.dst_y, size.width, size.height] }));
             }
             Event::ButtonPress(press) => {
                 focus();

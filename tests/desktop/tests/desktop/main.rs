@@ -5,6 +5,8 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 #![cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "some tests are left out"))]
 
+#[cfg(not(target_os = "macos"))]
+mod apps;
 mod download;
 #[cfg(target_os = "linux")]
 mod driver;

@@ -91,7 +91,7 @@ impl Pc {
 
     /// Sends a call of `desktop_computer_<tool>`, and gives its id. `tamper` may change the relay's binding.
     pub(crate) fn send(&self, tool: &str, args: Value, tamper: impl FnOnce(&mut Value)) -> String {
-        let id = format!("call-{}", self.sent.replace(self.sent.get() + 1));
+        let id = self.next_id();
         let mut binding = json!(self.session.get().map(|session| json!({
             "version": 1, "id": session, "request_id": id, "requester_device_id": session,
             "target_device_id": self.device(), "run_id": "run",
@@ -103,6 +103,20 @@ impl Pc {
             json!({ "request_id": id, "tool": tool, "args": args, "control_session": binding }),
         );
         id
+    }
+
+    /// Sends a call of `desktop_<tool>`, which belongs to no control session, and gives its id.
+    pub(crate) fn order(&self, tool: &str, args: Value) -> String {
+        let id = self.next_id();
+        self.say(
+            "desktop.command",
+            json!({ "request_id": id, "tool": format!("desktop_{tool}"), "args": args }),
+        );
+        id
+    }
+
+    fn next_id(&self) -> String {
+        format!("call-{}", self.sent.replace(self.sent.get() + 1))
     }
 
     pub(crate) fn say(&self, kind: &str, payload: Value) {

@@ -13,6 +13,10 @@ use crate::pc::{PATIENCE, Started, window_program};
 
 pub(crate) struct Screen {
     pub(crate) variables: Vec<(&'static str, String)>,
+    /// Whether its windows have frames, and say where they are.
+    is_managed: bool,
+    #[cfg(unix)]
+    _manager: Option<Started>,
     #[cfg(unix)]
     _server: Started,
     #[cfg(windows)]
@@ -24,14 +28,39 @@ impl Screen {
     pub(crate) fn new() -> Self {
         let arguments = ["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"];
         let (_server, number) = crate::pc::announce(Command::new("Xvfb").args(arguments));
-        Self { variables: vec![("DISPLAY", format!(":{number}"))], _server }
+        Self {
+            variables: vec![("DISPLAY", format!(":{number}"))],
+            is_managed: false,
+            _manager: None,
+            _server,
+        }
     }
 
     /// Windows has one desktop, so tests take turns at it.
     #[cfg(windows)]
     pub(crate) fn new() -> Self {
         static DESKTOP: std::sync::Mutex<()> = std::sync::Mutex::new(());
-        Self { variables: Vec::new(), _turn: DESKTOP.lock().unwrap_or_else(|poisoned| poisoned.into_inner()) }
+        Self {
+            variables: Vec::new(),
+            is_managed: false,
+            _turn: DESKTOP.lock().unwrap_or_else(|poisoned| poisoned.into_inner()),
+        }
+    }
+
+    /// With a window manager, which has no settings but its own defaults.
+    #[cfg(unix)]
+    pub(crate) fn managed() -> Self {
+        let mut screen = Self::new();
+        let mut openbox = Command::new("openbox");
+        openbox.args(["--sm-disable", "--startup", "echo ready"]).env("HOME", env!("CARGO_TARGET_TMPDIR"));
+        screen._manager = Some(crate::pc::announce(openbox.envs(screen.variables.clone())).0);
+        screen.is_managed = true;
+        screen
+    }
+
+    #[cfg(windows)]
+    pub(crate) fn managed() -> Self {
+        Self { is_managed: true, ..Self::new() }
     }
 
     /// Opens a window of 200 by 200, in front and with the keyboard.
@@ -40,7 +69,8 @@ impl Screen {
         command
             .envs(self.variables.clone())
             .arg(title)
-            .args([x, y, 200, 200].map(|number| number.to_string()));
+            .args([x, y, 200, 200].map(|number| number.to_string()))
+            .args(self.is_managed.then_some("managed"));
         let mut process = Started(command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap());
         let (lines, (sender, events)) =
             (BufReader::new(process.0.stdout.take().unwrap()).lines(), mpsc::channel());
@@ -65,6 +95,12 @@ impl Window {
     #[track_caller]
     pub(crate) fn next(&self) -> Value {
         serde_json::from_str(&self.events.recv_timeout(PATIENCE).expect("the window got nothing")).unwrap()
+    }
+
+    /// Waits until it says that its inside has such a place and size.
+    #[track_caller]
+    pub(crate) fn is_seen_where(&self, fits: impl Fn([i32; 4]) -> bool) {
+        while !serde_json::from_value(self.next()["bounds"].take()).is_ok_and(&fits) {}
     }
 
     /// What it holds after this many more keys.

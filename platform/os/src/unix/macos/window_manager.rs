@@ -99,13 +99,12 @@ impl WindowManager for Accessibility {
         let [app, element] = self.known.borrow().get(&window).cloned().ok_or(ErrorKind::NotFound)?;
         let switch = |element: &Element, name, on| element.set(name, CFBoolean::new(on));
         match change {
-            Change::Restore => switch(&element, "AXMinimized", false),
             Change::Minimize => switch(&element, "AXMinimized", true),
             Change::Place(bounds) => element.place(bounds),
             Change::Maximize => {
                 self.request(window, Change::Focus).and_then(|()| element.place(self.work_area()?))
             }
-            Change::Focus => {
+            Change::Restore | Change::Focus => {
                 if element.is("AXMinimized") {
                     switch(&element, "AXMinimized", false)?;
                 }
