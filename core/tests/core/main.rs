@@ -5,14 +5,18 @@
 mod acp;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod approvals;
+mod arranging;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod autopilot;
+#[cfg(unix)] // Its imagined disk has POSIX paths.
 mod bad_input;
 mod chat;
 mod connection;
 mod conversing;
 mod elevation;
 mod invites;
+#[cfg(unix)] // Its imagined disk has POSIX paths.
+mod launching;
 mod messenger;
 #[cfg(unix)] // Its imagined disk has POSIX paths.
 mod policy;

@@ -36,6 +36,8 @@ pub(crate) fn seconds(count: u64) -> Duration {
 pub(crate) struct Disk {
     pub(crate) files: BTreeMap<PathBuf, String>,
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
+    #[cfg(unix)]
+    pub(crate) apps: crate::launching::Installed,
 }
 
 impl Machine for Disk {
@@ -63,6 +65,11 @@ impl Machine for Disk {
 
     fn processes(&self, _: &Selector) -> Result<Vec<Process>, ToolError> {
         Ok(Vec::new())
+    }
+
+    #[cfg(unix)]
+    fn apps(&self) -> Result<&dyn hermes_relay_core::autopilot::launch::Apps, ToolError> {
+        Ok(&self.apps)
     }
 }
 

@@ -64,11 +64,11 @@ pub fn is_dispatcher(name: &str) -> bool {
 
 /// Whether `rest` only says which build of a program this is, as in `3.13t`, `-5.2`, `.real` and `_ise`.
 fn is_version(rest: &str) -> bool {
-    let part = rest.trim_start_matches(['-', '_', ' ']).split(['-', '_', ' ']).next().unwrap_or_default();
-    let after_number = part.trim_start_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-    let word = part.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-    let is_number =
-        after_number != part && after_number.chars().take_while(char::is_ascii_alphabetic).count() <= 2;
+    let part =
+        rest.trim_start_matches(['-', '_', ' ']).split(['-', '_', ' ', '.']).next().unwrap_or_default();
+    let after_number = part.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let word = part.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let is_number = after_number != part && after_number.len() <= 2;
     rest.starts_with('.') || is_number || (rest.starts_with(['-', '_']) && FLAVOURS.contains(&word))
 }
 
