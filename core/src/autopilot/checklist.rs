@@ -37,27 +37,27 @@ impl Summary {
         let items = vec![
             match self.enabled {
                 true => ok(CONSENT, ENABLED),
-                false => warn(CONSENT, DISABLED, "autopilot enable"),
+                false => warn(CONSENT, DISABLED, "hermes-relay autopilot enable"),
             },
             match self.online {
                 Some(true) => ok(SERVICE, SERVING),
-                Some(false) => warn(SERVICE, OFFLINE, "doctor"),
-                None => info(SERVICE, NOT_SERVING, Some("daemon start")),
+                Some(false) => warn(SERVICE, OFFLINE, "hermes-relay doctor"),
+                None => info(SERVICE, NOT_SERVING, Some("hermes-relay daemon start")),
             },
             match self.plugin {
                 true => ok(PLUGIN, PLUGIN_HEARD),
-                false => warn(PLUGIN, PLUGIN_SILENT, "companion install"),
+                false => warn(PLUGIN, PLUGIN_SILENT, "hermes-relay companion install"),
             },
             self.overlay_check(),
             match self.screen {
                 Some(Level::Allow) => ok(ACCESS, ACCESS_ALLOWED),
                 Some(Level::Ask) => ok(ACCESS, ACCESS_ASKS),
                 Some(Level::Disabled) => {
-                    info(ACCESS, ACCESS_DISABLED, Some("hosts capability screen-input ask"))
+                    info(ACCESS, ACCESS_DISABLED, Some("hermes-relay hosts capability screen-input ask"))
                 }
-                None => warn(ACCESS, ACCESS_RESTRICTED, "hosts access ask-every-time"),
+                None => warn(ACCESS, ACCESS_RESTRICTED, "hermes-relay hosts access ask-every-time"),
             },
-            info(VOICE, VOICE_UNTESTED, Some("voice mode")),
+            info(VOICE, VOICE_UNTESTED, Some("hermes-relay voice mode")),
             info(GESTURES, GESTURES_ABSENT, None),
         ];
         let subtitle = if items.iter().any(Check::is_missing) { MISSING } else { READY };
@@ -74,9 +74,13 @@ impl Summary {
             Overlay::Connected => (CheckStatus::Ok, OVERLAY_CONNECTED, None),
             Overlay::Absent => (CheckStatus::Info, OVERLAY_ABSENT, None),
             Overlay::Starting => (CheckStatus::Info, OVERLAY_STARTING, None),
-            Overlay::Failed(Fault::NotInstalled) => (CheckStatus::Warn, OVERLAY_MISSING, Some("ui install")),
-            Overlay::Failed(Fault::AutostartOff) => (CheckStatus::Warn, OVERLAY_MANUAL, Some("ui open")),
-            Overlay::Failed(_) => (CheckStatus::Warn, OVERLAY_FAILED, Some("autopilot retry")),
+            Overlay::Failed(Fault::NotInstalled) => {
+                (CheckStatus::Warn, OVERLAY_MISSING, Some("hermes-relay ui install"))
+            }
+            Overlay::Failed(Fault::AutostartOff) => {
+                (CheckStatus::Warn, OVERLAY_MANUAL, Some("hermes-relay-tray --overlay"))
+            }
+            Overlay::Failed(_) => (CheckStatus::Warn, OVERLAY_FAILED, Some("hermes-relay autopilot retry")),
         };
         let check = self.check(OVERLAY, status, detail, fix);
         Check { detail: check.detail.map(|detail| detail.replace("{}", self.overlay.code())), ..check }
@@ -89,7 +93,7 @@ impl Summary {
             label: label.text(self.language).into(),
             status,
             detail: Some(detail.join(" ")),
-            fix: fix.map(|words| format!("hermes-relay {words}")),
+            fix: fix.map(Into::into),
         }
     }
 }

@@ -70,10 +70,11 @@ impl App {
         Ok(self.store.set_consent(&host, current.access != Access::RESTRICTED)?)
     }
 
-    /// Removes a host's pairing, name and policy from this machine. Returns the address it was paired at.
+    /// Removes a host's pairing, name, policy and panels from this machine. Returns the address it was paired at.
     pub fn forget(&self, url: &RelayUrl) -> Result<RelayUrl> {
         let host = self.store.forget(url)?.url;
         self.announce(&host, "host.forget", "forgotten".into());
+        self.store.forget_scene(&host.id())?;
         Ok(host)
     }
 

@@ -1,6 +1,6 @@
 //! `relay-client/autopilot.json` and `relay-client/scenes/`: the opt-in, and each host's mode and panels.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hermes_relay_core::autopilot::{Language, Saved};
 use hermes_relay_core::host::HostId;
@@ -75,6 +75,11 @@ impl Store {
         document::write(&self.scene_path(host), &content.expect("a scene has string keys"))
     }
 
+    /// Removes it, with all that its panels held.
+    pub fn forget_scene(&self, host: &HostId) -> Result<()> {
+        document::remove(&self.scene_path(host)).map(drop)
+    }
+
     /// The folder of every host's scene.
     pub fn scenes_path(&self) -> PathBuf {
         self.0.ours.join("scenes")
@@ -85,7 +90,7 @@ impl Store {
     }
 
     fn scene_path(&self, host: &HostId) -> PathBuf {
-        self.scenes_path().join(Path::new(&crate::seat::file_stem(host)).with_extension("json"))
+        self.scenes_path().join(format!("{}.json", crate::seat::file_stem(host)))
     }
 }
 
