@@ -10,6 +10,8 @@ mod access;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod approvals;
 mod audit;
+#[cfg(unix)] // It needs bash or a Unix terminal.
+mod autopilot_loopback;
 #[cfg(target_os = "linux")] // Its agent is played through /proc.
 mod bridge_loopback;
 #[cfg(windows)]
