@@ -61,7 +61,7 @@ impl Policy {
 
     /// The rule that allows `words`. Its program must be spelled the same way, or `./git` would pass for `git`.
     pub(super) fn allowing(&self, words: &[Word]) -> Option<&Rule> {
-        self.rulebook().strictest(|rule| match rule {
+        self.guard.index.about(words).find(|rule| match rule {
             Rule { verdict: Verdict::Allow, scope: Scope::Command(leading) } => {
                 let start = words.iter().take(leading.len()).map(Word::known);
                 !leading.is_empty() && start.eq(leading.iter().map(|word| Some(word.as_str())))
@@ -102,8 +102,9 @@ impl Policy {
     }
 
     pub(super) fn judge_words(&self, words: &[Word], unruled: &Decision) -> Decision {
+        let near = self.guard.index.about(words);
         let against = |wanted| {
-            self.rulebook().strictest(|rule| match &rule.scope {
+            near.clone().find(|rule| match &rule.scope {
                 Scope::Command(leading) => rule.verdict != Verdict::Allow && fit(leading, words) == wanted,
                 _ => false,
             })

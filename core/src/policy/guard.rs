@@ -67,6 +67,8 @@ pub struct Guard {
     protected: Places,
     run_later: Places,
     pub(super) rulebook: super::Rulebook,
+    /// Of the rulebook's rules.
+    pub(super) index: super::index::Index,
     pub(super) sandbox: bool,
 }
 

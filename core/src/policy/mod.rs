@@ -2,6 +2,7 @@
 
 mod commands;
 mod guard;
+mod index;
 mod key;
 mod launches;
 mod paths;
@@ -11,6 +12,7 @@ mod rules;
 mod tests;
 mod trial;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,6 +22,7 @@ pub(crate) use paths::Touch;
 pub use rules::{Rule, Rulebook, Scope, Sight, Verdict};
 pub use trial::Trial;
 
+use self::index::Index;
 use crate::access::{Access, Capability, Level};
 use crate::plan::{Change, Effect, Place, Plan};
 
@@ -117,15 +120,18 @@ impl Policy {
     /// This policy with the host's rules and folders.
     #[must_use]
     pub fn with_rulebook(mut self, rulebook: Rulebook) -> Self {
-        Arc::make_mut(&mut self.guard).rulebook = rulebook;
-        self
+        let guard = Arc::make_mut(&mut self.guard);
+        (guard.rulebook, guard.index) = (Rulebook { rules: BTreeSet::new(), ..rulebook }, Index::default());
+        self.with_rules(rulebook.rules)
     }
 
     /// This policy with more rules.
     #[must_use]
     pub fn with_rules(mut self, rules: impl IntoIterator<Item = Rule>) -> Self {
         for rule in rules {
-            Arc::make_mut(&mut self.guard).rulebook.rules.insert(rule);
+            let guard = Arc::make_mut(&mut self.guard);
+            guard.index.add(&rule);
+            guard.rulebook.rules.insert(rule);
         }
         self
     }

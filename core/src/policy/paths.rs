@@ -36,11 +36,21 @@ impl Policy {
 
     /// The strictest rule about a path. Only where it really leads can allow it; either name can stop it.
     pub(crate) fn path_rule(&self, touch: Touch, named: &Path, real: &Path) -> Option<&Rule> {
-        self.rulebook().strictest(|rule| match (rule.folder(touch), rule.verdict) {
+        let mut near = self.rules_over(real);
+        if named.as_os_str() != real.as_os_str() {
+            near.extend(self.rules_over(named));
+        }
+        let applying = near.into_iter().filter(|rule| match (rule.folder(touch), rule.verdict) {
             (None, _) => false,
             (Some(folder), Verdict::Allow) => real.starts_with(folder),
             (Some(folder), _) => either(named, real, |path| is_within(path, folder)),
-        })
+        });
+        applying.min()
+    }
+
+    /// The rules about `path` or a folder above it, in any case.
+    pub(crate) fn rules_over(&self, path: &Path) -> Vec<&Rule> {
+        self.guard.index.over(path)
     }
 }
 

@@ -273,3 +273,43 @@ fn an_approval_offers_the_narrow_rules_that_would_have_allowed_it() {
     assert_eq!(never.map(command), [""; 22]);
     assert_eq!(literal_words("'git push'", "/home/sam".as_ref()), None);
 }
+
+#[test]
+fn a_rule_covers_a_name_that_is_not_unicode() {
+    use std::os::unix::ffi::OsStrExt;
+    let policy = policy(Preset::FullAccess, &["deny read /work/Été"]);
+    let path = Path::new("/work/Été").join(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+
+    assert!(matches!(policy.judge_path(Touch::Read, &path, &path), Decision::Deny(Reason::Rule(_))));
+}
+
+#[test]
+fn the_index_finds_the_rule_that_trying_each_would() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let path = |random: &mut fastrand::Rng| {
+        let names = (0..random.usize(..4)).map(|_| ["a", "A", "a.b", "ab", "É", "é"][random.usize(..6)]);
+        PathBuf::from("/").join(names.collect::<PathBuf>()).components().collect::<PathBuf>()
+    };
+    for _ in 0..300 {
+        let rule = |_| Rule {
+            verdict: [Verdict::Allow, Verdict::Ask, Verdict::Deny][random.usize(..3)],
+            scope: [Scope::Read, Scope::Write][random.usize(..2)](path(&mut random)),
+        };
+        let rules: std::collections::BTreeSet<_> = (0..8).map(rule).collect();
+        let policy = policy(Preset::Standard, &["deny read /"]);
+        let policy = policy.with_rulebook(Rulebook { rules: rules.clone(), ..Rulebook::default() });
+        for _ in 0..20 {
+            let (named, real) = (path(&mut random), path(&mut random));
+            let expected = rules.iter().find(|rule| match (rule.folder(Touch::Read), rule.verdict) {
+                (None, _) => false,
+                (Some(folder), Verdict::Allow) => real.starts_with(folder),
+                (Some(folder), _) => is_within(&named, folder) || is_within(&real, folder),
+            });
+            assert_eq!(
+                policy.path_rule(Touch::Read, &named, &real),
+                expected,
+                "{named:?} {real:?} {rules:?}"
+            );
+        }
+    }
+}

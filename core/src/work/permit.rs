@@ -167,7 +167,7 @@ impl Permit {
         if matches!(reason, Reason::RunsLater(_)) && !shown().any(|place| self.policy.runs_later(place)) {
             return Err(unapproved(reason));
         }
-        let asking = self.policy.rulebook().rules.iter().filter(|rule| rule.verdict == Verdict::Ask);
+        let asking = self.policy.rules_over(path).into_iter().filter(|rule| rule.verdict == Verdict::Ask);
         let mut unmet = asking.filter(|rule| {
             rule.folder(touch).is_some_and(|folder| {
                 is_within(path, folder) && !shown().any(|place| is_within(place, folder))
