@@ -38,6 +38,12 @@ impl Failure {
         self.message.as_deref()
     }
 
+    /// The message and its advice, with no decoration.
+    pub(crate) fn in_full(&self) -> String {
+        let parts = self.message.iter().chain(&self.advice);
+        text::prose(&parts.map(String::as_str).collect::<Vec<_>>().join("\n")).into()
+    }
+
     pub(crate) fn report(self, terminal: Terminal) -> ExitCode {
         terminal.tell(&self.describe(terminal));
         self.code.into()

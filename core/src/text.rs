@@ -15,6 +15,27 @@ pub fn prose(text: &str) -> Cow<'_, str> {
     rewrite(text, |c| is_active(c) && !matches!(c, '\n' | '\t'), |_, _| {})
 }
 
+/// Like [`prose`], for text that was coloured for another terminal: no litter of half-removed codes is left.
+///
+/// ```
+/// assert_eq!(hermes_relay_core::text::uncoloured("\x1b[31m-é\x1b[0m\n"), "-é\n");
+/// ```
+pub fn uncoloured(text: &str) -> String {
+    struct Plain(String);
+    impl anstyle_parse::Perform for Plain {
+        fn print(&mut self, c: char) {
+            self.0.push(c);
+        }
+
+        fn execute(&mut self, control: u8) {
+            self.0.push(control.into());
+        }
+    }
+    let (mut parser, mut plain) = (<anstyle_parse::Parser>::default(), Plain(String::new()));
+    text.bytes().for_each(|byte| parser.advance(&mut plain, byte));
+    prose(&plain.0).into()
+}
+
 /// Like [`prose`], on one line: line breaks and tabs become spaces.
 pub fn line(text: &str) -> Cow<'_, str> {
     rewrite(text, is_active, |c, out| out.extend(matches!(c, '\n' | '\t').then_some(' ')))

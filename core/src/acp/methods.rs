@@ -54,6 +54,7 @@ methods! {
     "session/cancel" => Cancel,
     "session/update" => SessionUpdate,
     "session/request_permission" => RequestPermission,
+    "fs/read_text_file" => ReadTextFile,
     "$/cancel_request" => CancelRequest,
 }
 
@@ -77,7 +78,20 @@ pub struct Initialize {
 
 /// What a client offers. The default is nothing: no files and no terminals.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct ClientCapabilities {}
+pub struct ClientCapabilities {
+    /// Its methods on files.
+    #[serde(default, deserialize_with = "or_default")]
+    pub fs: FileCapabilities,
+}
+
+/// A client's methods on files.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileCapabilities {
+    /// It takes [`ReadTextFile`].
+    #[serde(default)]
+    pub read_text_file: bool,
+}
 
 /// A program at one end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -385,6 +399,23 @@ pub enum Outcome {
     },
     /// The turn was cancelled first.
     Cancelled,
+}
+
+/// The agent's request for a file as the editor has it, saved or not. It is answered with [`FileText`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadTextFile {
+    /// The session.
+    pub session_id: String,
+    /// The file's absolute path.
+    pub path: String,
+}
+
+/// The result of [`ReadTextFile`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileText {
+    /// The file's text.
+    pub content: String,
 }
 
 /// The protocol has a reader take the default for an optional member that is null or malformed.

@@ -1,7 +1,8 @@
 //! The Agent Client Protocol, version 1: JSON-RPC 2.0 between an editor and an agent, one object to a line.
 //!
 //! A [`Peer`] is either end of such a connection. It frames and numbers messages, and reads them as the types
-//! here. What later versions of the protocol add is skipped, or read as an `Other`.
+//! here. What later versions of the protocol add is skipped, or read as an `Other`. [`agent`] is the
+//! agent's end for a relay's Hermes.
 //!
 //! ```
 //! use hermes_relay_core::acp::{Block, Call, Incoming, Peer, Prompt, Prompted, StopReason};
@@ -18,6 +19,7 @@
 //! assert_eq!(answer.read::<Prompted>().unwrap().stop_reason, StopReason::EndTurn);
 //! ```
 
+pub mod agent;
 mod content;
 mod lines;
 mod methods;
@@ -29,10 +31,10 @@ pub use content::{
 };
 pub use methods::{
     AgentCapabilities, AuthMethod, Authenticate, Call, Cancel, CancelRequest, ClientCapabilities,
-    CloseSession, Empty, Implementation, Initialize, Initialized, ListSessions, LoadSession, Loaded, Method,
-    NewSession, Opened, OptionKind, Outcome, PermissionOption, Permitted, Prompt, PromptCapabilities,
-    Prompted, RequestPermission, SessionCapabilities, SessionInfo, SessionList, SessionUpdate, SetMode,
-    StopReason,
+    CloseSession, Empty, FileCapabilities, FileText, Implementation, Initialize, Initialized, ListSessions,
+    LoadSession, Loaded, Method, NewSession, Opened, OptionKind, Outcome, PermissionOption, Permitted,
+    Prompt, PromptCapabilities, Prompted, ReadTextFile, RequestPermission, SessionCapabilities, SessionInfo,
+    SessionList, SessionUpdate, SetMode, StopReason,
 };
 pub use peer::{Answer, Id, Incoming, Peer, RpcError};
 

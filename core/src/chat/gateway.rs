@@ -37,7 +37,9 @@ impl Chat {
         if !ours {
             return;
         }
-        if self.settings.json && event.kind != "gateway.ready" {
+        let is_detail =
+            self.detailed && matches!(&*event.kind, "tool.start" | "tool.complete" | "session.title");
+        if is_detail || (self.settings.json && event.kind != "gateway.ready") {
             self.events.push_json(&event.kind, named, event.payload);
         }
         match (&*event.kind, &mut self.gateway, &self.turn) {
@@ -174,7 +176,7 @@ impl Chat {
 }
 
 /// The gateway has no field for failure, so it is looked for in the result, and in a desktop tool's within that.
-fn failure(result: &Value) -> Option<String> {
+pub(crate) fn failure(result: &Value) -> Option<String> {
     [result, &result["result"]].into_iter().find_map(|result| {
         match (&result["error"], result["exit_code"].as_i64()) {
             (Value::String(error), _) if !error.is_empty() => Some(error.clone()),

@@ -22,6 +22,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 pub use event::{ChatEvent, ConversationId, PromptError, TurnError};
+pub(crate) use gateway::failure;
 pub use opening::Warm;
 use opening::{Gateway, How, Prepared};
 use prompt::Queued;
@@ -87,6 +88,8 @@ impl Default for Conversation {
 /// No gateway is started until one is needed, and no prompt is ever sent twice.
 pub struct Chat {
     settings: Conversation,
+    /// See [`Chat::detailed`].
+    detailed: bool,
     online: bool,
     gateway: Gateway,
     /// A conversation in this gateway that nobody has used.
@@ -136,6 +139,7 @@ impl Chat {
     pub fn new(settings: Conversation) -> Self {
         Self {
             settings,
+            detailed: false,
             online: false,
             gateway: Gateway::Detached,
             spare: None,
@@ -150,6 +154,17 @@ impl Chat {
             events: Events::default(),
             outbox: VecDeque::new(),
         }
+    }
+
+    /// One that also reports, in [`ChatEvent::Json`], the whole of each `tool.start`, `tool.complete` and
+    /// `session.title`, and a resumed conversation's messages as `session.resumed`.
+    pub(crate) fn detailed(settings: Conversation) -> Self {
+        Self { detailed: true, ..Self::new(settings) }
+    }
+
+    /// Whether a turn has reached the agent, and has not ended.
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.turn, Turn::Running(_))
     }
 
     /// The id under which the conversation can be resumed, once the server has stored it.

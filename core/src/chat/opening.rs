@@ -98,6 +98,13 @@ impl Chat {
         Some(warm)
     }
 
+    /// Has the open conversation closed when it is left, even if it is as new.
+    pub(crate) fn spend(&mut self) {
+        if let Gateway::Ready(open) = &mut self.gateway {
+            open.used = true;
+        }
+    }
+
     pub(super) fn advance_gateway(&mut self, now: Time) {
         let needs_conversation = self.following == Following::Due
             || matches!(self.turn, Turn::Queued(_))
@@ -152,6 +159,9 @@ impl Chat {
             self.events.push_json("session.info", Some(&conversation.live), Some(info));
         }
         self.events.push_back(ChatEvent::Opened { conversation: id, model });
+        if self.detailed && used {
+            self.events.push_json("session.resumed", None, Some(&result["messages"]));
+        }
         let turns = u8::from(result["running"] == true) + u8::from(result["queued"].is_object());
         let earlier = (turns > 0).then_some(Earlier { turns, heard: now });
         self.gateway = Gateway::Ready(Open { conversation, used, earlier });

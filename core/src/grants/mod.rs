@@ -3,12 +3,14 @@
 //! A relay waits 30 s for a call, and people take longer. So a question outlives its call, and a late yes
 //! becomes a pass for the agent's repeat of that call.
 
+mod edit;
 mod lease;
 mod question;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use edit::Edit;
 pub(crate) use lease::Leases;
 pub use lease::{LEASE, Lease};
 pub use question::{Question, QuestionId};

@@ -2,7 +2,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Answer;
+use super::{Answer, Edit};
 use crate::access::Capability;
 use crate::autopilot::launch::Launch;
 use crate::computer::Terms;
@@ -56,6 +56,8 @@ pub struct Question {
     pub details: Vec<(String, String)>,
     /// How files would change, as a unified diff.
     pub diff: Option<String>,
+    /// The same as whole texts, if one text file of a moderate size would change.
+    pub edit: Option<Edit>,
     /// Whether the diff may be edited.
     pub editable: bool,
     /// Why this needs more care than its capability suggests.

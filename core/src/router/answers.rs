@@ -98,6 +98,7 @@ impl Router {
             action: plan.action.into(),
             details: Question::details_of(plan),
             diff: preview.diff,
+            edit: preview.edit.map(|edit| *edit),
             editable: matches!(plan.writes().collect::<Vec<_>>()[..], [(_, Change::Patch(_))]),
             warning: (why != Reason::Asks(capability)).then(|| why.to_string()),
             offer: self.policy.propose(plan),

@@ -40,6 +40,8 @@ pub enum Request {
     Hint(Hint),
     /// What this front lends from now on. Like a hello with a loan, it has the service dial at once.
     Lend(Option<Loan>),
+    /// The same, from a front that can show questions only while it lends something, as an editor's agent.
+    Attend(Option<Loan>),
     /// The user has interrupted this front's turn. If nobody else lends anything, the calls in flight are its own.
     Abandon,
     /// Borrow a channel of the service's socket, if no other front has it. [`Notice::Lent`] follows.
@@ -72,6 +74,8 @@ pub enum Loan {
     Directory(PathBuf),
     /// The same for an open shell, except while a turn lends another.
     Shell(PathBuf),
+    /// Turns are under way in different directories, so that a relative path is ambiguous.
+    Several,
     /// Serve no tools. Calls name no conversation, so this holds for all of them.
     Pause,
 }

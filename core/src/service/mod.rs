@@ -189,6 +189,10 @@ impl Service {
                 self.settle(now, client);
                 true
             }
+            (true, Request::Attend(loan)) => {
+                self.fronts.entry(front).and_modify(|front| front.reviewer = loan.is_some());
+                return self.handle_request(now, client, front, Request::Lend(loan));
+            }
             (true, Request::Abandon) => {
                 let is_alone = self.is_sole_lender(front);
                 is_alone.then(|| router(client).abort_all(now)).is_some()
@@ -256,8 +260,10 @@ impl Service {
     /// A dismissed front's later requests can still be on their way, so it stays a stranger until it hangs up.
     fn see_off(&mut self, now: Time, client: &mut Client, front: FrontId) {
         // Its turn has died with it, so the next chat must not be shown that turn's questions.
-        let was_in_turn =
-            self.fronts.get(&front).is_some_and(|it| matches!(it.loan, Some(Loan::Directory(_))));
+        let was_in_turn = self
+            .fronts
+            .get(&front)
+            .is_some_and(|it| matches!(it.loan, Some(Loan::Directory(_) | Loan::Several)));
         if was_in_turn && self.status.warm && self.is_sole_lender(front) {
             router(client).reject_questions(now, CHAT_GONE);
         }
@@ -458,8 +464,9 @@ fn shared_directory(loans: &[&Loan], own: &Path) -> Directory {
     let mut lent = loans.iter().filter_map(|loan| match loan {
         Loan::Shell(_) if has_turn => None,
         Loan::Directory(directory) | Loan::Shell(directory) => Some(directory.as_path()),
-        Loan::Pause => None,
+        Loan::Several | Loan::Pause => None,
     });
     let first = lent.next().unwrap_or(own);
-    if lent.all(|other| other == first) { Directory::Known(first.into()) } else { Directory::Ambiguous }
+    let is_one = !loans.contains(&&Loan::Several) && lent.all(|other| other == first);
+    if is_one { Directory::Known(first.into()) } else { Directory::Ambiguous }
 }

@@ -19,6 +19,7 @@ pub use undo::TOO_LARGE_TO_UNDO;
 
 use crate::audit::Outcome;
 use crate::autopilot::launch::Apps;
+use crate::grants::Edit;
 use crate::plan::{Plan, Process, Selector, Source};
 use crate::tools::ToolError;
 
@@ -86,6 +87,7 @@ pub(crate) struct Preview {
     /// One for each of the plan's writes.
     pub(crate) replaced: Vec<Fingerprint>,
     pub(crate) diff: Option<String>,
+    pub(crate) edit: Option<Box<Edit>>,
 }
 
 /// The questions that planning asks of the machine. None of them changes it.

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{CallId, Done, Existing, Fingerprint, Machine, Preview, Step, undo};
+use crate::grants::Edit;
 use crate::plan::{Change, Command, Effect, Place, Plan};
 use crate::policy::{Decision, Policy};
 use crate::tools::ToolError;
@@ -109,6 +110,8 @@ fn preview(plan: &Plan, machine: &dyn Machine) -> Result<Preview, ToolError> {
             }
             Change::Generated | Change::Entries(_) => continue,
         };
+        let old = existing.editable(&place.path).ok().filter(|_| preview.diff.is_none());
+        preview.edit = old.and_then(|old| Edit::of(&place.path, old, change)).map(Box::new);
         preview.diff.get_or_insert_default().push_str(&diff);
     }
     Ok(preview)

@@ -132,6 +132,7 @@ fn bridge_question(request: &GrantRequest) -> Question {
         action: request.mode.clone(),
         details: [duration].into_iter().chain(scope).collect(),
         diff: None,
+        edit: None,
         editable: false,
         warning: None,
         terms: None,

@@ -86,6 +86,8 @@ struct State {
     loan: Option<Loan>,
     /// Whether the loan is kept back, as it is between turns.
     withheld: bool,
+    /// Whether questions are shown only while the loan is made.
+    attends: bool,
     stream: Option<Arc<Stream>>,
     service: Option<Running>,
     /// Ends a wait for the next service.
@@ -153,10 +155,19 @@ impl Shared {
         self.repeat_loan();
     }
 
+    /// Makes this loan and shows questions, or with `None` does neither.
+    pub(crate) fn attend(&self, loan: Option<Loan>) {
+        {
+            let mut state = self.state();
+            (state.attends, state.withheld, state.loan) = (true, loan.is_none(), loan);
+        }
+        self.repeat_loan();
+    }
+
     /// Has a service that is waiting to dial again do so now.
     pub(crate) fn repeat_loan(&self) {
         let state = self.state();
-        state.tell(&Request::Lend(state.lent()));
+        state.tell(&if state.attends { Request::Attend(state.lent()) } else { Request::Lend(state.lent()) });
     }
 
     pub(crate) fn show_orb(&self, orb: Orb) {
@@ -289,7 +300,8 @@ impl Member {
             return Ok(Joined::Nobody);
         };
         let lent = self.shared.state().lent();
-        let joined = Front::join(&holder, self.part.reviewer, lent.clone()).and_then(|mut front| {
+        let reviewer = self.part.reviewer || (self.shared.state().attends && lent.is_some());
+        let joined = Front::join(&holder, reviewer, lent.clone()).and_then(|mut front| {
             let wish = self.app.settings.computer_use.map(Request::OfferComputerUse);
             wish.map(|wish| front.request(&wish)).transpose().map(|_| front)
         });

@@ -25,6 +25,7 @@ mod computer;
 mod daemon;
 mod device;
 mod document;
+mod editors;
 mod error;
 mod evidence;
 mod follow;

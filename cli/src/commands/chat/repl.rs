@@ -9,13 +9,14 @@ use hermes_relay_app::{ChatOptions, ChatOrder, Error, Pairing, Progress, Talk, T
 use hermes_relay_core::chat::{
     ChatEvent, Commanded, ConversationId, Listed, Prompt, RequestError, TurnError,
 };
+use hermes_relay_core::text;
 use hermes_relay_os::keyboard;
 use hermes_relay_os::signals::{self, Signal};
 use serde_json::{Value, json};
 
 use super::attach::{self, Attached, Wanted};
 use super::slash::{self, Catalog, Local, Typed};
-use super::view::{View, uncoloured};
+use super::view::View;
 use crate::context::{Context, exit_soon};
 use crate::editor::{Edited, Editor};
 use crate::failure::{Failure, Result, trying};
@@ -327,10 +328,10 @@ impl Repl<'_> {
         }
         match result {
             Ok(Commanded::Output(output)) if self.context.options.json => {
-                self.screen.err(uncoloured(&output) + "\n")
+                self.screen.err(text::uncoloured(&output) + "\n")
             }
             Ok(Commanded::Output(output)) => {
-                self.screen.out(&format!("{}\n", uncoloured(&output).trim_end()))
+                self.screen.out(&format!("{}\n", text::uncoloured(&output).trim_end()))
             }
             Ok(Commanded::Submit(prompt)) if is_awaited => self.submit(prompt),
             Ok(Commanded::Prefill(text)) if is_awaited => _ = self.editor.replace(&text),

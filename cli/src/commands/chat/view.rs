@@ -150,7 +150,7 @@ impl View {
                 Err(error) => self.tool(Style::Bad, &format!("✗ {name} — {error}"), "Thinking"),
             },
             ChatEvent::Diff(diff) => {
-                uncoloured(&diff)
+                text::uncoloured(&diff)
                     .lines()
                     .for_each(|line| self.remark(diff_style(line), &format!("  {line}")));
             }
@@ -279,9 +279,4 @@ impl View {
             self.screen.err("\n".into());
         }
     }
-}
-
-/// Text that the server has coloured for a terminal of its own, made safe with no litter of half-removed codes.
-pub(super) fn uncoloured(text: &str) -> String {
-    text::prose(&anstream::adapter::strip_str(text).to_string()).into()
 }

@@ -62,7 +62,7 @@ fn a_request_with_the_id_of_one_of_ours_is_not_its_response() {
 #[test]
 fn a_request_that_cannot_be_read_is_refused_under_its_id() {
     for (line, code) in [
-        (r#"{"id":"a","method":"fs/read_text_file","params":{}}"#, RpcError::METHOD_NOT_FOUND),
+        (r#"{"id":"a","method":"terminal/create","params":{}}"#, RpcError::METHOD_NOT_FOUND),
         (r#"{"id":"a","method":"session/prompt","params":{"sessionId":1}}"#, RpcError::INVALID_PARAMS),
         (r#"{"id":"a","method":"session/prompt","params":{"sess"#, RpcError::PARSE),
         (r#"{"id":"a"}"#, RpcError::INVALID_REQUEST),

@@ -4,6 +4,7 @@
 //! [`Journal`]. Nothing says afterwards that the change was made: a [`Reversal`] looks at the path itself. So
 //! a process can die at any point, and what it leaves needs no repair.
 
+mod edits;
 mod history;
 mod journal;
 mod record;
