@@ -1,5 +1,6 @@
 //! One module for each command.
 
+mod acp;
 mod audit;
 mod autopilot;
 mod bridge;
@@ -64,6 +65,10 @@ pub(crate) enum Command {
         hermes-relay --attach plot.png \"what is wrong here?\"\n  hermes-relay -c \"now fix it\"\n  hermes-relay chat"
     )]
     Chat(chat::Chat),
+    /// Be the agent of Zed or another editor, over the Agent Client Protocol
+    #[command(after_help = "An editor starts it, and speaks to it on standard input and output.\n\n\
+        Examples:\n  hermes-relay acp --check\n  hermes-relay acp --remote ws://host:8767")]
+    Acp(acp::Acp),
     /// List the agent's toolsets on the relay's host
     #[command(after_help = "Examples:\n  hermes-relay tools\n  hermes-relay tools --verbose")]
     Tools(tools::Toolsets),
@@ -209,6 +214,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Shell(arguments) => shell::run(context, arguments),
         Command::Sessions { action } => sessions::run(context, action),
         Command::Chat(arguments) => chat::run(context, arguments),
+        Command::Acp(arguments) => acp::run(context, arguments),
         Command::Tools(arguments) => tools::run(context, arguments),
         Command::Daemon(arguments) => daemon::run(context, &arguments),
         Command::Bridge { action } => bridge::run(context, action),

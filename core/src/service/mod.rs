@@ -368,7 +368,7 @@ impl Service {
     }
 
     fn welcome(&mut self, now: Time, client: &mut Client, id: FrontId, front: Front) {
-        if matches!(front.loan, Some(Loan::Directory(_) | Loan::Shell(_))) {
+        if matches!(front.loan, Some(Loan::Directory(_) | Loan::Shell(_) | Loan::Several)) {
             self.dial_now(now, client);
         }
         self.fronts.insert(id, front);
