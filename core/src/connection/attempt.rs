@@ -23,14 +23,13 @@ pub(super) struct Dial {
     pub(super) route: Route,
     pub(super) step: Step,
     deadline: Time,
+    /// The system repeats a lost packet ever more slowly, so just after a change of network each step gets less time.
+    hurried: Option<Time>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
-    /// The system sends a lost SYN ever more slowly, so just after a change of network it is `hurried`.
-    Opening {
-        hurried: Option<Time>,
-    },
+    Opening,
     /// The network may have changed while the stream was being opened.
     Locating,
     Authenticating {
@@ -49,7 +48,7 @@ pub(super) enum Standing {
 
 impl Dial {
     pub(super) fn deadline(&self) -> Time {
-        if let Step::Opening { hurried: Some(deadline) } = self.step { deadline } else { self.deadline }
+        self.hurried.map_or(self.deadline, |hurried| hurried.earlier(self.deadline))
     }
 }
 
@@ -63,7 +62,7 @@ impl Connection {
             }
             Phase::Dialing(dial) if dial.step == Step::Locating => match whereabouts.bar(&dial.route) {
                 Some(cause) => self.fail(now, cause),
-                None => self.authenticate(None),
+                None => self.authenticate(now, None),
             },
             _ => {
                 self.witness_located(now, whereabouts);
@@ -128,8 +127,8 @@ impl Connection {
                 self.chooser.spend(&route);
                 let socket = self.dial(&route);
                 let hurried = (self.is_eager(now) && self.would_retry()).then(|| now + PROBE_TIMEOUT);
-                let (step, deadline) = (Step::Opening { hurried }, now + self.auth_timeout);
-                self.phase = Phase::Dialing(Box::new(Dial { socket, route, step, deadline }));
+                let (step, deadline) = (Step::Opening, now + self.auth_timeout);
+                self.phase = Phase::Dialing(Box::new(Dial { socket, route, step, deadline, hurried }));
             }
         }
     }
@@ -150,7 +149,7 @@ impl Connection {
                 dial.step = Step::Locating;
                 self.need = Some(Need::Whereabouts);
             }
-            _ => self.authenticate(pin),
+            _ => self.authenticate(now, pin),
         }
     }
 
@@ -179,9 +178,7 @@ impl Connection {
 
     /// Whether a credential that works once is on its way, and so its answer must be waited for.
     pub(super) fn is_spending(&self) -> bool {
-        let single_use = matches!(self.credential, Credential::Code(_))
-            || matches!(self.standing, Standing::Refreshing(..));
-        single_use
+        self.is_single_use()
             && matches!(&self.phase, Phase::Dialing(dial) if matches!(dial.step, Step::Authenticating { .. }))
     }
 
@@ -232,7 +229,8 @@ impl Connection {
         self.need = Some(need);
     }
 
-    fn authenticate(&mut self, pin: Option<Pin>) {
+    fn authenticate(&mut self, now: Time, pin: Option<Pin>) {
+        let single_use = self.is_single_use();
         let Phase::Dialing(dial) = &mut self.phase else { return };
         dial.step = Step::Authenticating { pin };
         let auth = match &self.standing {
@@ -240,6 +238,8 @@ impl Connection {
             _ => session::auth(&self.device, &self.credential),
         };
         self.transmits.push_back(Transmit::Text(dial.socket, auth));
+        // The answer to a credential that works once cannot be asked for again.
+        dial.hurried = dial.hurried.filter(|_| !single_use).map(|_| now + PROBE_TIMEOUT);
     }
 
     fn end_attempt(&mut self, now: Time, cause: Failure, code_is_spent: bool) {
@@ -261,6 +261,10 @@ impl Connection {
         };
         self.phase = Phase::Waiting { until: now + delay, blocked };
         self.announce_retry(cause, delay);
+    }
+
+    fn is_single_use(&self) -> bool {
+        matches!(self.credential, Credential::Code(_)) || matches!(self.standing, Standing::Refreshing(..))
     }
 
     fn would_retry(&self) -> bool {

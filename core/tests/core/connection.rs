@@ -72,6 +72,18 @@ fn a_relay_that_never_answers_the_auth_times_out() {
 }
 
 #[test]
+fn after_a_change_of_network_a_sign_in_that_falls_silent_is_soon_tried_again() {
+    let mut world = World::new(config());
+    world.act(|client, now, _| client.handle_network_change(now));
+    world.open();
+    let dialled = world.dialled.len();
+
+    world.advance(seconds(5));
+
+    assert_eq!(world.dialled.len(), dialled + 1);
+}
+
+#[test]
 fn impatience_shortens_a_backoff_but_not_a_block() {
     let mut world = World::new(config());
     world.fail(refused());

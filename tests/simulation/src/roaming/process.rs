@@ -161,7 +161,7 @@ impl World {
     }
 
     pub(super) fn holds_dead_socket(&self, process: usize) -> bool {
-        [State::Online, State::Opening]
+        [State::Online, State::Opening, State::Closing]
             .into_iter()
             .any(|state| self.held(process, state).any(|socket| socket.severed))
     }
