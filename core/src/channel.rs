@@ -46,6 +46,12 @@ impl Channel {
 }
 
 impl Envelopes {
+    /// Each message in [`lines`](Self::lines). It finds them several times as fast as [`str::lines`].
+    pub fn split(lines: &str) -> impl Iterator<Item = &str> {
+        let ends = memchr::memchr_iter(b'\n', lines.as_bytes()).chain([lines.len()]);
+        ends.scan(0, |start, end| Some(&lines[std::mem::replace(start, end + 1)..end]))
+    }
+
     /// `text`, if it is for those who use the `carried` channels.
     pub(crate) fn pick(text: &str, carried: &[Channel]) -> Option<Self> {
         if carried.is_empty() {
@@ -74,7 +80,11 @@ impl Envelopes {
 
 /// In JSON a line feed can only be white space.
 fn one_line(text: &str) -> Cow<'_, str> {
-    if text.contains('\n') { text.replace('\n', " ").into() } else { text.into() }
+    if memchr::memchr(b'\n', text.as_bytes()).is_some() {
+        text.replace('\n', " ").into()
+    } else {
+        text.into()
+    }
 }
 
 /// A relay names the channel first, which spares a stream from being parsed twice.

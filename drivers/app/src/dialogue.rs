@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::task::{Context, Poll};
 
-use hermes_relay_core::channel::Channel;
+use hermes_relay_core::channel::{Channel, Envelopes};
 use hermes_relay_core::chat::{
     Chat, ChatEvent, Conversation, Listed, RequestError, TurnError, TypedChat, Warm,
 };
@@ -122,7 +122,7 @@ impl Dialogue {
             match self.conduit.poll_next(context) {
                 Poll::Ready(Traffic::Envelopes(lines)) => {
                     let now = now();
-                    either!(&mut self.machine, chat => lines.lines().for_each(|text| chat.handle_text(now, text)));
+                    either!(&mut self.machine, chat => Envelopes::split(&lines).for_each(|text| chat.handle_text(now, text)));
                 }
                 Poll::Ready(Traffic::Up(connected)) => return Poll::Ready(Step::Up(connected)),
                 Poll::Ready(Traffic::Down(cause)) => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::task::{Context, Poll};
 
-use hermes_relay_core::channel::Channel;
+use hermes_relay_core::channel::{Channel, Envelopes};
 use hermes_relay_core::connection::{Failure, Retry};
 use hermes_relay_core::routes::Via;
 use hermes_relay_core::service::control::Loan;
@@ -175,7 +175,7 @@ impl Shell {
                 }
                 Wake::Traffic(Traffic::Envelopes(lines)) => {
                     let now = now();
-                    lines.lines().for_each(|text| link.terminal.handle_text(now, text));
+                    Envelopes::split(&lines).for_each(|text| link.terminal.handle_text(now, text));
                 }
                 Wake::Traffic(Traffic::Up(mut connected)) => {
                     link.terminal.handle_connected(now());
