@@ -166,7 +166,7 @@ fn qr_code(palette: Palette, url: &str) -> String {
     lines.collect()
 }
 
-/// What the owner wrote and was answered is not logged, unless the messenger refuses it.
+/// What the owner wrote and was answered is not logged, unless it cannot be posted.
 fn describe(terminal: Terminal, agent: &Agent, event: &Event) -> String {
     let remark = |line: String| terminal.remark(Style::Faint, &line);
     let warning = |first: &str, rest: &str| terminal.warning(first) + &review::diff(terminal.err, rest);
@@ -186,7 +186,7 @@ fn describe(terminal: Terminal, agent: &Agent, event: &Event) -> String {
         Event::TurnEnded(conversation, Some(why)) => warning(&format!("{conversation}: {why}"), ""),
         Event::Asked(card) => remark(format!("Request {} asks the owner: {}", card.id, card.tool)),
         Event::Settled(id, how) => remark(format!("Request {id} was {how}.")),
-        Event::Refused { why, text } => warning(&format!("the messenger refuses this post ({why})"), text),
+        Event::Unposted { why, text } => warning(&format!("this could not be posted ({why})"), text),
         Event::Stopped(_) => String::new(),
     }
 }

@@ -76,6 +76,16 @@ pub enum Ending {
     /// A cancelled turn did not end.
     #[error("it was restarted, as it had not stopped 10 s after being told to")]
     Stuck,
+    /// A turn of Hermes's failed, which leaves its session marked as running until the process ends.
+    #[error("it was restarted, to free a session that its own error had left busy")]
+    Wedged,
+}
+
+impl Ending {
+    /// Whether the client ended a process that was otherwise working.
+    pub fn is_restart(&self) -> bool {
+        matches!(self, Self::Stuck | Self::Wedged)
+    }
 }
 
 struct Process {
@@ -108,6 +118,8 @@ enum Session {
         id: String,
         deadline: Time,
     },
+    /// Hermes would only queue a prompt, for ever. It waits for the other turns to end, and then for a restart.
+    Wedged,
 }
 
 enum Awaited {
@@ -200,6 +212,12 @@ impl Engine {
                 Ok(event) => self.events.extend(event),
                 Err(ending) => self.lose(ending),
             }
+        }
+        let sessions = || self.process.iter().flat_map(|process| process.sessions.values());
+        if sessions().any(|session| matches!(session, Session::Wedged))
+            && !sessions().any(|session| matches!(session, Session::Busy { .. } | Session::Cancelling { .. }))
+        {
+            self.lose(Ending::Wedged);
         }
     }
 
@@ -347,18 +365,21 @@ impl Process {
 
     fn ended(&mut self, conversation: String, answer: Answer) -> EngineEvent {
         let outcome = answer.read::<Prompted>().map(|it| it.stop_reason);
-        // That is how each says that it has lost the session. A load before the next turn finds out.
-        let may_be_lost = match &outcome {
-            Ok(reason) => self.is_hermes() && *reason == StopReason::Refusal,
-            Err(error) => error.code == RpcError::NOT_FOUND,
+        let session = self.sessions.remove(&conversation);
+        let was_cancelled = matches!(session, Some(Session::Cancelling { .. }));
+        let next = match (&outcome, session) {
+            (Err(_), _) if self.is_hermes() => Some(Session::Wedged),
+            // That is how each says that it has lost the session. A load before the next turn finds out.
+            (Ok(StopReason::Refusal), _) if self.is_hermes() => None,
+            (Err(error), _) if error.code == RpcError::NOT_FOUND => None,
+            (_, Some(Session::Busy { id } | Session::Cancelling { id, .. })) => Some(Session::Idle { id }),
+            (_, other) => other,
         };
-        if let Some(Session::Busy { id } | Session::Cancelling { id, .. }) =
-            self.sessions.remove(&conversation)
-            && !may_be_lost
-        {
-            self.sessions.insert(conversation.clone(), Session::Idle { id });
-        }
-        EngineEvent::Ended(conversation, outcome.map_err(|error| complaint(&error)))
+        self.sessions.extend(next.map(|session| (conversation.clone(), session)));
+        // Hermes 0.19.0 fails a turn that is cancelled while a tool runs.
+        let outcome = outcome
+            .or_else(|error| was_cancelled.then_some(StopReason::Cancelled).ok_or_else(|| complaint(&error)));
+        EngineEvent::Ended(conversation, outcome)
     }
 
     fn turn_of(&self, session_id: &str) -> Option<(String, &Session)> {

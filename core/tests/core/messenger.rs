@@ -36,8 +36,7 @@ impl World {
         let (posts, to_agent, events) = Default::default();
         let mut world = Self { bridge, now, cursor, asking: None, send_status: 202, posts, to_agent, events };
         world.wait(0);
-        let agent = json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}});
-        world.agent(json!({"id": 1, "result": agent}));
+        world.greet();
         world.inbox_gets(200, json!({"events": [], "next_cursor": cursor}));
         world
     }
@@ -48,6 +47,11 @@ impl World {
         world.write("work");
         world.wait(800);
         world
+    }
+
+    fn greet(&mut self) {
+        let (info, capabilities) = (json!({"name": "hermes-agent"}), json!({"loadSession": true}));
+        self.agent(json!({"id": 1, "result": {"protocolVersion": 1, "agentInfo": info, "agentCapabilities": capabilities}}));
     }
 
     fn wait(&mut self, ms: u64) {
@@ -409,6 +413,20 @@ fn stop_cancels_the_turn_its_question_and_its_queue() {
 }
 
 #[test]
+fn a_stop_that_hermes_answers_with_an_error_is_a_stop_and_gets_a_new_process() {
+    let mut world = World::working();
+    world.write("/stop");
+
+    world.agent(json!({"id": world.prompt()["id"], "error": {"code": -32603, "message": "Internal error"}}));
+    world.write("next");
+    world.greet();
+
+    assert_eq!(world.shown(), ["Stopped."]);
+    let methods: Vec<_> = world.to_agent[3..].iter().map(|message| &message["method"]).collect();
+    assert_eq!(methods, ["session/cancel", "initialize", "session/load"]);
+}
+
+#[test]
 fn a_group_gets_one_send_after_typing_has_stopped_and_its_questions_go_home() {
     let mut world = World::working();
     world.end("end_turn");
@@ -446,7 +464,9 @@ fn a_reply_that_a_group_refuses_goes_home_and_then_to_the_terminal() {
     world.end("end_turn");
 
     assert_eq!(world.sends()[2]["conversation_id"], "home");
-    assert!(matches!(world.events.last(), Some(Event::Refused { text, .. }) if text.ends_with("\n\nHello.")));
+    assert!(
+        matches!(world.events.last(), Some(Event::Unposted { text, .. }) if text.ends_with("\n\nHello."))
+    );
 }
 
 #[test]

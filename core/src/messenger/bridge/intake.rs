@@ -62,14 +62,19 @@ impl<M: Messenger> Bridge<M> {
         }
         for messages in missed.into_values() {
             let last = messages.iter().max_by_key(|message| message.sequence).expect("each list has one");
-            let Some(to) = self.aside(&last.at) else { continue };
             let notice = format!(
                 "The messenger could not hand over everything since the bridge last ran. Up to {} of your messages \
                  {} may never reach the agent. Send again any that gets no answer.",
                 messages.len(),
                 if last.at.is_group() { "in a group" } else { "here" },
             );
-            self.keep(now, Post::new(to, ["gap", &last.at.message], &notice));
+            match self.aside(&last.at) {
+                Some(to) => self.keep(now, Post::new(to, ["gap", &last.at.message], &notice)),
+                None => self.events.push_back(Event::Unposted {
+                    why: "there is no direct conversation".into(),
+                    text: notice,
+                }),
+            }
         }
     }
 

@@ -95,9 +95,9 @@ pub enum Event {
     Asked(Card),
     /// The request with this id is closed. One that could not be asked was never [`Asked`](Self::Asked).
     Settled(String, Settlement),
-    /// The messenger refuses a post for good.
-    Refused {
-        /// Its reason.
+    /// A post was refused for good, or had nowhere to go.
+    Unposted {
+        /// The reason.
         why: String,
         /// What the owner has not been shown.
         text: String,
@@ -188,11 +188,15 @@ impl<M: Messenger> Bridge<M> {
         if !std::mem::replace(&mut self.is_saved, true) {
             return Some(Action::Save);
         }
-        let order = self.engine.poll_order().map(Action::Engine);
-        let is_over = matches!(self.life, Life::Over);
-        order
-            .or_else(|| (!is_over).then(|| self.messenger.poll_transmit(now))?.map(Action::Messenger))
-            .or_else(|| self.events.pop_front().map(Action::Tell))
+        let mut order = || self.engine.poll_order().map(Action::Engine);
+        let mut transmit = || self.messenger.poll_transmit(now).map(Action::Messenger);
+        let action = match self.life {
+            Life::Starting | Life::Running => order().or_else(transmit),
+            // Ending the agent can take most of the time that the last posts have.
+            Life::Closing { .. } => transmit().or_else(order),
+            Life::Over => order(),
+        };
+        action.or_else(|| self.events.pop_front().map(Action::Tell))
     }
 
     /// When to call [`handle_timeout`](Self::handle_timeout).
@@ -291,7 +295,7 @@ impl<M: Messenger> Bridge<M> {
                     Post::new(home, [key], &format!("A group did not take this ({why}):\n\n{text}")),
                 );
             }
-            (Err(why), None) => self.events.push_back(Event::Refused { why, text }),
+            (Err(why), None) => self.events.push_back(Event::Unposted { why, text }),
         }
     }
 

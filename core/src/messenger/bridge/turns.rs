@@ -129,7 +129,7 @@ impl<M: Messenger> Bridge<M> {
                 self.events.push_back(Event::EngineGone(ending.to_string()));
                 self.abandon_turns(now, &format!("The agent ended during this turn ({ending})"));
                 // They try again after a restart that was ours. After any other, that could go on for ever.
-                for id in unopened.iter().filter(|_| ending != Ending::Stuck) {
+                for id in unopened.iter().filter(|_| !ending.is_restart()) {
                     self.turn_away(now, id, &ending.to_string());
                 }
             }

@@ -85,7 +85,7 @@ impl Messenger<'_> {
         engine.start(now());
         let greeted = smol::block_on(poll_fn(|context| {
             loop {
-                std::iter::from_fn(|| engine.poll_order()).for_each(|order| child.obey(order));
+                std::iter::from_fn(|| engine.poll_order()).for_each(|order| child.obey(order, context));
                 match engine.poll_event() {
                     Some(EngineEvent::Ready(agent)) => return Poll::Ready(Ok(agent)),
                     Some(EngineEvent::Gone(ending, _)) => return Poll::Ready(Err(ending)),

@@ -119,10 +119,13 @@ impl Child {
         Self { launch, running: None, stillborn: None, log: Vec::new(), buffer: vec![0; READ_SIZE].into() }
     }
 
-    pub(super) fn obey(&mut self, order: Order) {
+    pub(super) fn obey(&mut self, order: Order, context: &mut Context<'_>) {
         match (order, &mut self.running) {
             (Order::Start, _) => self.start(&[]),
-            (Order::Write(bytes), Some(running)) => running.unwritten.extend(bytes),
+            (Order::Write(bytes), Some(running)) => {
+                running.unwritten.extend(bytes);
+                running.write(context);
+            }
             (Order::Write(_), None) => {}
             (Order::End, _) => (self.running, self.stillborn) = (None, None),
         }

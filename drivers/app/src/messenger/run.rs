@@ -77,7 +77,7 @@ impl Messenger<'_> {
                 while let Some(action) = bridge.poll_action(now()) {
                     match action {
                         Action::Save => lock.save(bridge.ledger())?,
-                        Action::Engine(order) => child.obey(order),
+                        Action::Engine(order) => child.obey(order, context),
                         Action::Messenger((ticket, request)) => {
                             let (web, outcomes) = (web.clone(), outcomes.clone());
                             let send =

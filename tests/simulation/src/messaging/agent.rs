@@ -19,6 +19,8 @@ pub(super) struct Memory {
 #[derive(Default)]
 pub(super) struct Agent {
     turns: BTreeMap<String, Turn>,
+    /// The sessions in which a turn has failed.
+    wedged: BTreeSet<String>,
     output: String,
 }
 
@@ -53,6 +55,7 @@ impl Agent {
                 Some("session/load") => self.respond(id, json!({})),
                 Some("session/prompt") => {
                     require!(!self.turns.contains_key(session), "a session has one prompt in flight");
+                    require!(!self.wedged.contains(session), "no prompt goes to a session that is left busy");
                     require!(self.turns.len() < 4, "at most four turns run at once");
                     checks.saw_turns(self.turns.len() + 1);
                     let text = message["params"]["prompt"][0]["text"].as_str().unwrap_or_default();
@@ -129,12 +132,11 @@ impl Agent {
 
     fn end(&mut self, session: &str, reason: &str) {
         let Turn { request, script, .. } = self.turns.remove(session).expect("it has a turn");
-        match script {
-            Script::Fail => {
-                self.write(&json!({"id": request, "error": {"code": -32603, "message": "broken"}}))
-            }
-            _ => self.respond(&request, json!({"stopReason": reason})),
+        if script == Script::Fail || script == Script::Edit && reason == "cancelled" {
+            self.wedged.insert(session.into());
+            return self.write(&json!({"id": request, "error": {"code": -32603, "message": "broken"}}));
         }
+        self.respond(&request, json!({"stopReason": reason}));
     }
 
     fn say(&mut self, session: &str, kind: &str, text: &str) {

@@ -29,7 +29,7 @@ pub(super) struct Checks {
     /// How many sends have been judged.
     judged: usize,
     wordless: BTreeMap<String, usize>,
-    warned_of_gap: BTreeSet<String>,
+    pub(super) warned_of_gap: BTreeSet<String>,
 }
 
 /// One of the owner's messages.
@@ -135,11 +135,9 @@ impl Checks {
     }
 
     /// What is still owed. It must be nothing once the network has healed.
-    pub(super) fn owed(&self, home: Option<&str>) -> Option<String> {
+    pub(super) fn owed(&self) -> Option<String> {
         self.letters.iter().enumerate().find_map(|(number, letter)| {
-            let warned = if letter.place == GROUP { home } else { Some(letter.place) };
-            let is_excused =
-                letter.may_have_expired && warned.is_none_or(|it| self.warned_of_gap.contains(it));
+            let is_excused = letter.may_have_expired && self.warned_of_gap.contains(letter.place);
             let is_done = if letter.was_run { self.unanswered_turns(letter.place) == 0 } else { is_excused };
             (!is_done && !letter.was_answered).then(|| format!("<{number}>"))
         })
@@ -170,7 +168,8 @@ impl Checks {
             require!(self.unanswered_turns(&sent.conversation) >= 0, "no reply is posted twice", "{text}");
         }
         if text.contains("may never reach the agent") {
-            self.warned_of_gap.insert(sent.conversation.clone());
+            self.warned_of_gap
+                .insert(if text.contains("in a group") { GROUP } else { &sent.conversation }.into());
         }
         self.coverage.saw_if(sent.conversation == GROUP, Seen::GroupAnswered);
         self.coverage.saw_if(sent.data().is_none() && sent.parts().len() > 1, Seen::ReplySplit);

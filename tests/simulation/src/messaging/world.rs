@@ -135,9 +135,7 @@ impl World {
         let deadline = self.now + RECOVERY;
         loop {
             self.run_for(5_000);
-            let stored = serde_json::to_value(&self.disk).expect("a ledger is JSON");
-            // When events have expired, only the ledger says which conversation the bridge saw first.
-            let owed = self.checks.owed(stored["home"].as_str());
+            let owed = self.checks.owed();
             if owed.is_none() && self.service.is_drained() && self.disk.queued() + self.disk.unposted() == 0 {
                 break;
             }
@@ -236,6 +234,10 @@ impl World {
             }
             Happening::Arrive(flight, call) => {
                 self.scheduled += 1;
+                // With no direct conversation on record, only the terminal can be told of a group's gap.
+                if call.target.ends_with("reconcile") && serde_json::json!(self.disk)["home"].is_null() {
+                    self.checks.warned_of_gap.insert(GROUP.into());
+                }
                 let is_repeat = self.service.sent.iter().any(|sent| Some(&sent.key) == call.key.as_ref());
                 self.checks.coverage.saw_if(is_repeat, Seen::SendRepeated);
                 self.serve(flight, Call { number: self.scheduled, arrived: self.now, ..call }, true);
@@ -296,8 +298,12 @@ impl World {
                 }
                 Action::Messenger((ticket, request)) => self.send(ticket, request),
                 Action::Tell(Event::Asked(card)) => self.on_screen = Some(card),
-                Action::Tell(Event::Refused { why, text }) => {
-                    require!(false, "no post is refused", "{why}: {text:.80}")
+                Action::Tell(Event::Unposted { why, text }) => {
+                    require!(
+                        why.contains("no direct conversation"),
+                        "no post is refused",
+                        "{why}: {text:.80}"
+                    )
                 }
                 Action::Tell(Event::Stopped(cause)) => {
                     // A dead bridge's poll can arrive late, and an agent can crash before it is ready.
