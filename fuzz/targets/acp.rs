@@ -16,7 +16,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(read(input, input.len()), read(input, 7), "the size of the reads changes nothing");
         serve(input);
     } else {
-        desk::play(&input.as_chunks().0.iter().take(200).map(|&[action, pick]| (action, pick)).collect::<Vec<_>>());
+        desk::play(
+            &input.as_chunks().0.iter().take(200).map(|&[action, pick]| (action, pick)).collect::<Vec<_>>(),
+        );
     }
 });
 
@@ -42,8 +44,12 @@ fn serve(stream: &[u8]) {
     desk.agent.handle_bytes(desk.now, stream);
     desk.agent.close(desk.now, "closing");
     let responses = |written: Vec<u8>| {
-        let messages = serde_json::Deserializer::from_slice(&written).into_iter::<Value>().map(Result::unwrap);
+        let messages =
+            serde_json::Deserializer::from_slice(&written).into_iter::<Value>().map(Result::unwrap);
         messages.filter(|message| message["method"].is_null() && !message["id"].is_null()).count()
     };
-    assert_eq!(responses(desk.agent.poll_transmit().unwrap_or_default()), responses(read(stream, stream.len()).1));
+    assert_eq!(
+        responses(desk.agent.poll_transmit().unwrap_or_default()),
+        responses(read(stream, stream.len()).1)
+    );
 }

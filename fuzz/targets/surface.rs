@@ -11,7 +11,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         assert!(input.contains(&found.content) && found.content.len() <= ARTIFACT_BYTES);
         check(content);
     }
-    let Some((kind, Ok(data))) = input.split_once('\n').map(|(kind, data)| (kind, serde_json::from_str(data)))
+    let Some((kind, Ok(data))) =
+        input.split_once('\n').map(|(kind, data)| (kind, serde_json::from_str(data)))
     else {
         return;
     };
