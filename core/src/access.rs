@@ -35,6 +35,20 @@ impl Capability {
         ["Commands", "Files", "Screen & Input", "Raw USB", "Microphone", "Camera"][self as usize]
     }
 
+    /// What an agent can do once this is at [`Level::Allow`], for the user to confirm. `is_confined` is whether
+    /// the host's commands run in a sandbox.
+    pub fn when_allowed(self, is_confined: bool) -> String {
+        match (self, is_confined) {
+            (Self::Commands, true) => {
+                "run any command unasked, in a sandbox that can write only in its folders".into()
+            }
+            (Self::Commands, false) => {
+                "run any command as you, unasked. That is no sandbox: it reaches all that you can".into()
+            }
+            _ => format!("use {} unasked", self.title()),
+        }
+    }
+
     /// Reads a name in any case, with `-` or `_`.
     pub fn parse(word: &str) -> Option<Self> {
         let word = normalise(word);

@@ -138,6 +138,7 @@ fn an_agent_edits_and_tests_one_project_unasked_and_writes_nothing_outside_it() 
     pc.run(&["hosts", "folders", "add", "."]).success().prints("in a sandbox");
     pc.run(&["hosts", "folders", "add", "--cache", "../cache"]).success();
     pc.run(&["hosts", "capability", "files", "allow", "--yes"]).success();
+    pc.run(&["hosts", "capability", "commands", "allow"]).exits(2).says("in a sandbox");
     pc.run(&["hosts", "capability", "commands", "allow", "--yes"]).success();
     pc.start_daemon(&host);
     let run = |line| pc.result(&host, "desktop_terminal", json!({"command": line, "cwd": pc.project}));

@@ -5,6 +5,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 use hermes_relay_app::{App, Situation};
+use hermes_relay_core::access::Capability;
 use hermes_relay_core::host::RelayUrl;
 
 use crate::dialog::Dialog;
@@ -113,6 +114,10 @@ impl Model {
     pub(crate) fn connect(&mut self, url: &RelayUrl) {
         let url = url.clone();
         self.steer_daemon("Connecting…", move |app| Ok(app.launch_daemon(&app.select(&url)?).map(drop)?));
+    }
+
+    pub(crate) fn when_allowed(&self, url: &RelayUrl, capability: Capability) -> String {
+        self.app.when_allowed(url, capability)
     }
 
     /// Starts the daemon, or starts it again, for the host that it serves or else the selected one.

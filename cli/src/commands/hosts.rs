@@ -3,7 +3,6 @@ use std::cmp::Reverse;
 use clap::Subcommand;
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
 use hermes_relay_core::host::RelayUrl;
-use hermes_relay_core::policy::Confinement;
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
@@ -12,9 +11,6 @@ use super::{folders, routes};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::terminal::Style;
-
-const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: it reaches all that you can";
-const SANDBOX: &str = "run any command unasked, in a sandbox that can write only in its folders";
 
 #[derive(Subcommand)]
 pub(crate) enum HostsAction {
@@ -168,7 +164,7 @@ fn set_access(context: &Context, mode: &str) -> Result {
     let access = Access::from(Preset::parse(mode).ok_or_else(unknown)?);
     let url = context.app.paired(&context.host()?)?.url;
     if access.level(Capability::Commands) == Level::Allow {
-        confirm_commands(context, &url)?;
+        confirm_allowing(context, &url, Capability::Commands)?;
     }
     let host = context.app.set_access(&url, access)?;
     let json = json!({ "ok": true, "url": host.as_str(), "access_mode": access.stored_name() });
@@ -188,12 +184,8 @@ fn set_capability(context: &Context, name: &str, mode: &str) -> Result {
         )));
     }
     let url = context.app.paired(&context.host()?)?.url;
-    match (capability, level) {
-        (Capability::Commands, Level::Allow) => confirm_commands(context, &url)?,
-        (_, Level::Allow) => {
-            context.confirmed(&format!("this lets the agent at {url} use {} unasked", capability.title()))?
-        }
-        _ => {}
+    if level == Level::Allow {
+        confirm_allowing(context, &url, capability)?;
     }
     let (host, access) = context.app.set_capability(&url, capability, level)?;
     let json = json!({
@@ -207,13 +199,8 @@ fn set_capability(context: &Context, name: &str, mode: &str) -> Result {
     changed(context, json, format!("{host}: {}", summary(access)))
 }
 
-fn confirm_commands(context: &Context, url: &RelayUrl) -> Result {
-    let is_confined =
-        context.app.policy(url).is_ok_and(|policy| policy.confinement() != Confinement::Unconfined);
-    context.confirmed(&format!(
-        "this lets the agent at {url} {}",
-        if is_confined { SANDBOX } else { NO_SANDBOX }
-    ))
+fn confirm_allowing(context: &Context, url: &RelayUrl, capability: Capability) -> Result {
+    context.confirmed(&format!("this lets the agent at {url} {}", context.app.when_allowed(url, capability)))
 }
 
 pub(super) fn changed(context: &Context, mut json: Value, mut sentence: String) -> Result {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hermes_relay_core::access::{Access, Capability, Level};
 use hermes_relay_core::grants::Lease;
 use hermes_relay_core::host::RelayUrl;
-use hermes_relay_core::policy::{Guard, Policy, Rule, Rulebook, Scope, Sight, Trial, Verdict};
+use hermes_relay_core::policy::{Confinement, Guard, Policy, Rule, Rulebook, Scope, Sight, Trial, Verdict};
 use hermes_relay_core::service::control::{Notice, Request};
 use hermes_relay_core::shell;
 use hermes_relay_core::work::Machine;
@@ -47,6 +47,13 @@ impl App {
             Some(problem) => Err(problem.into()),
             None => policy(found.access, found.rulebook, Arc::new(self.guard())),
         }
+    }
+
+    /// What allowing `capability` would let this host's agent do, for the user to confirm.
+    pub fn when_allowed(&self, url: &RelayUrl, capability: Capability) -> String {
+        capability.when_allowed(
+            self.policy(url).is_ok_and(|policy| policy.confinement() != Confinement::Unconfined),
+        )
     }
 
     /// A host's stored rules and folders, also where they cannot be applied.

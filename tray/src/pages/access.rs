@@ -21,7 +21,6 @@ const PRESETS: [(Preset, &str); 4] = [
 ];
 const LEVELS: [(Level, &str); 3] =
     [(Level::Disabled, "Disabled"), (Level::Ask, "Ask"), (Level::Allow, "Allow")];
-const NO_SANDBOX: &str = "run any command as you, unasked. That is no sandbox: it reaches all that you can.";
 
 pub(super) struct Access {
     url: RelayUrl,
@@ -100,14 +99,13 @@ impl Capabilities {
         let (url, name) = (self.url.clone(), host_name(&model.situation, self.url.as_str()).to_owned());
         let apply =
             move |model: &mut Model| model.change(move |app| app.set_capability(&url, capability, level));
-        let power = match (capability, level) {
-            (Capability::Commands, Level::Allow) => NO_SANDBOX.into(),
-            (_, Level::Allow) => format!("use {} without asking you.", capability.title()),
-            _ => return apply(model),
-        };
+        if level != Level::Allow {
+            return apply(model);
+        }
+        let power = model.when_allowed(&self.url, capability);
         model.confirm(
             format!("Allow {}?", capability.title()),
-            format!("The agent at {name} will be able to {power}"),
+            format!("The agent at {name} will be able to {power}."),
             "Allow",
             apply,
         );
@@ -120,7 +118,8 @@ fn choose(model: &mut Model, host: &HostView, preset: Preset) {
     if preset != Preset::FullAccess {
         return apply(model);
     }
-    let body = format!("The agent at {} will be able to {NO_SANDBOX}", host.name);
+    let power = model.when_allowed(&host.session.url, Capability::Commands);
+    let body = format!("The agent at {} will be able to {power}.", host.name);
     model.confirm("Give Full Access?", body, "Give Full Access", apply);
 }
 
