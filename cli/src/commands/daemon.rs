@@ -125,6 +125,7 @@ pub(super) fn run(context: &Context, arguments: &DaemonArguments) -> Result {
 
 fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
     let Context { app, terminal, .. } = context;
+    hermes_relay_os::process::memory::use_one_heap();
     let daemon = Daemon::default();
     let stop = daemon.stopper();
     on_signal(move |_| stop())?;

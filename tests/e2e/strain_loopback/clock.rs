@@ -5,13 +5,16 @@ use std::fs;
 use serde_json::json;
 
 use super::host;
-use crate::harness::{Host, Pc, wait_for, wait_until};
+use crate::harness::{BINARY, Host, Pc, wait_for, wait_until};
 
 const JUMPED: &str = "aborted: this computer slept, or its clock jumped";
 
 fn running() -> (Host, Pc) {
     let host = host();
-    let mut pc = Pc::paired(&host, "full-access");
+    // Never another build, which may be static and so load no library.
+    let mut pc = Pc::with_binary(BINARY.as_ref());
+    pc.pair(&host);
+    pc.run(&["hosts", "access", "full-access", "--yes"]).success();
     let folders = fs::read_dir("/usr/lib").unwrap().flatten();
     let library =
         folders.map(|folder| folder.path().join("faketime/libfaketimeMT.so.1")).find(|it| it.exists());
@@ -28,7 +31,7 @@ fn set_clock(pc: &Pc, offset: &str) {
 }
 
 #[test]
-#[ignore = "needs libfaketime, and a binary that is not static"]
+#[ignore = "needs libfaketime"]
 fn a_jump_forward_aborts_what_may_be_stale_and_says_why() {
     let (host, pc) = running();
     let connections = host.relay().counters().connections;
@@ -51,7 +54,7 @@ fn a_jump_forward_aborts_what_may_be_stale_and_says_why() {
 }
 
 #[test]
-#[ignore = "needs libfaketime, and a binary that is not static"]
+#[ignore = "needs libfaketime"]
 fn a_jump_back_extends_no_timeout_and_undo_keeps_its_order() {
     let (host, pc) = running();
     let write =

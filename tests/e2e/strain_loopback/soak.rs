@@ -16,9 +16,8 @@ use crate::harness::{Host, PATIENCE, Pc, wait_until, within_patience};
 
 const ROUND: usize = 1000;
 const CALLERS: usize = 4;
-/// The rounds that fill what is bounded, such as the list of recent request ids, before memory is measured.
-const WARM_UP: usize = 3;
-/// What the allocator may keep beyond that, in KiB. Over a million calls it is two bytes for each.
+/// What may stay in use, in KiB: recent request ids, buffers, and pages that are part full. Over a million calls
+/// it is two bytes for each.
 const SLACK: usize = 2048;
 /// Taken in turn. They concern only commands and the file `guarded`.
 const CHANGES: [&str; 4] = [
@@ -41,7 +40,7 @@ struct Soak {
 
 #[test]
 fn mixed_calls_are_answered_once_and_leave_the_daemon_as_it_began() {
-    let rounds = (setting("CALLS", 5000) / ROUND).max(WARM_UP + 1);
+    let rounds = setting("CALLS", 4000).div_ceil(ROUND);
     let (soak, mut random) = (Soak::new(), random());
     let daemon = soak.pc.start_daemon(&soak.host);
     let footprint = || Footprint::of(&soak.pc, daemon);
@@ -51,30 +50,27 @@ fn mixed_calls_are_answered_once_and_leave_the_daemon_as_it_began() {
     let began = within_patience(|| Some(footprint()).filter(|it| is_idle(it) && it.processes == 1)).unwrap();
     let cold = memory(daemon);
 
-    (0..WARM_UP).for_each(|round| soak.round(round, &mut random));
-    wait_until("the workers to end", || is_idle(&footprint()));
-    let warm = memory(daemon);
-    for round in WARM_UP..rounds {
+    for round in 0..rounds {
         soak.round(round, &mut random);
-        if round % 50 == 0 {
+        if round % 50 == 49 {
             _ = writeln!(io::stderr(), "soak: {} calls, {} KiB", (round + 1) * ROUND, memory(daemon));
         }
     }
 
     within_patience(|| {
         thread::sleep(Duration::from_millis(200));
-        (footprint() == began).then_some(())
+        (footprint() == began && memory(daemon) <= cold + SLACK).then_some(())
     });
     let (ended, answered, cut_off) = (memory(daemon), soak.answered.load(SeqCst), soak.cut_off.load(SeqCst));
     _ = writeln!(
         io::stderr(),
-        "soak: {answered} calls answered and {cut_off} cut off, in {rounds} rounds; {cold} KiB at the start, {warm} \
-         warm, {ended} at the end; {} threads and {} descriptors",
+        "soak: {answered} calls answered and {cut_off} cut off, in {rounds} rounds; {cold} KiB at the start, \
+         {ended} at the end; {} threads and {} descriptors",
         began.threads.len(),
         began.descriptors.len()
     );
     assert_eq!(footprint(), began);
-    assert!(ended <= warm + SLACK, "memory grew from {warm} to {ended} KiB");
+    assert!(ended <= cold + SLACK, "memory grew from {cold} to {ended} KiB");
     assert_eq!(soak.host.relay().counters().stray_replies, 0);
     assert!(cut_off > 0, "no drop met a call");
 }

@@ -128,6 +128,7 @@ impl Daemon {
                 Ok(Input::Report(report)) => journal.note(report),
                 Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => {
                     journal.tick();
+                    hermes_relay_os::process::memory::give_back();
                     due = Instant::now() + STATUS_INTERVAL;
                 }
             }

@@ -20,6 +20,8 @@ use crate::{App, Result};
 const BEHIND: usize = 4096;
 /// A rest after each batch lets the next one gather, with nobody to wake for each entry.
 const REST: Duration = Duration::from_millis(2);
+/// How many entries there stays room for after a burst.
+const KEPT_ROOM: usize = 64;
 /// How often entries that the disk has refused are offered to it again.
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -134,6 +136,7 @@ impl Desk {
         let mut written = Ok(());
         if self.refused.is_none_or(|at| at.elapsed() >= RETRY) {
             written = self.app.store.drain_audit(&mut self.entries);
+            self.entries.shrink_to(KEPT_ROOM);
             self.refused = written.is_err().then(Instant::now);
         }
         if was_refused || written.is_err() {

@@ -1,5 +1,6 @@
 //! Processes: finding, starting, ending and waiting for them.
 
+pub mod memory;
 mod supervisor;
 mod table;
 #[cfg(target_os = "linux")]
