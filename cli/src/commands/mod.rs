@@ -5,6 +5,7 @@ mod audit;
 mod autopilot;
 mod bridge;
 mod chat;
+mod companion;
 mod computer;
 mod cua;
 mod daemon;
@@ -123,6 +124,12 @@ pub(crate) enum Command {
         #[command(subcommand)]
         action: Option<autopilot::AutopilotAction>,
     },
+    /// On the Hermes host: install the plugin that tells the model about Autopilot and four more tools
+    #[command(
+        after_help = "The four read and write the clipboard, take a screenshot and open the editor.\n\n\
+        Examples:\n  hermes-relay companion install\n  hermes-relay companion"
+    )]
+    Companion(companion::Companion),
     /// Show what the agent has done on this machine
     #[command(
         after_help = "Examples:\n  hermes-relay audit --follow\n  hermes-relay audit screenshots off --yes"
@@ -224,6 +231,7 @@ pub(crate) fn run(context: &Context, command: Command) -> Result {
         Command::Undo(arguments) => undo::run(context, arguments),
         Command::ComputerUse { action } => computer::run(context, action),
         Command::Autopilot { action } => autopilot::run(context, action),
+        Command::Companion(arguments) => companion::run(context, arguments),
         Command::Audit(arguments) => audit::run(context, arguments),
         Command::Status { reveal_tokens } => status::run(context, reveal_tokens),
         Command::Ui { action } => ui::run(context, action),
