@@ -7,6 +7,7 @@
 mod harness;
 
 mod access;
+mod acp_loopback;
 #[cfg(unix)] // It needs bash or a Unix terminal.
 mod approvals;
 mod audit;

@@ -13,6 +13,7 @@
 #[cfg(target_os = "linux")]
 pub(crate) mod bridged;
 mod cable;
+mod editor;
 mod host;
 mod pc;
 mod process;
@@ -24,6 +25,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub(crate) use cable::{Cable, Wiring};
+pub(crate) use editor::Editor;
 pub(crate) use host::Host;
 pub(crate) use pc::{BINARY, Pc};
 pub(crate) use process::{Finished, Process, is_running};
