@@ -13,7 +13,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 import acp
 from acp import schema
@@ -23,14 +23,14 @@ class Editor:
     """Keeps what it is shown, and allows each request once."""
 
     def __init__(self) -> None:
-        self.updates: list[Any] = []
+        self.updates: list[object] = []
         self.asked: list[schema.ToolCallUpdate] = []
 
-    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+    async def session_update(self, session_id: str, update: object, **_: object) -> None:
         self.updates.append(update)
 
     async def request_permission(
-        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: Any
+        self, session_id: str, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
     ) -> schema.RequestPermissionResponse:
         self.asked.append(tool_call)
         once = next(option for option in options if option.kind == "allow_once")
@@ -66,8 +66,9 @@ def calling(tool: str, **arguments: str) -> str:
 
 
 @asynccontextmanager
-async def started(editor: Any) -> AsyncIterator[Any]:
-    spawned = acp.spawn_agent_process(editor, sys.argv[1], "acp", env=os.environ, transport_kwargs={"stderr": None})
+async def started(editor: Editor) -> AsyncIterator[acp.Agent]:
+    client = cast(acp.Client, editor)  # It offers no files and no terminals.
+    spawned = acp.spawn_agent_process(client, sys.argv[1], "acp", env=os.environ, transport_kwargs={"stderr": None})
     async with spawned as (agent, _):
         hello = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
         assert hello.agent_capabilities and hello.agent_capabilities.load_session, hello
