@@ -178,7 +178,8 @@ fn describe(terminal: Terminal, agent: &Agent, event: &Event) -> String {
         }
         Event::EngineGone(why) => {
             let (how, last_words) = why.split_once('\n').unwrap_or((why, ""));
-            warning(&format!("the agent has ended ({how}); the next message starts it again"), last_words)
+            let log: String = last_words.lines().map(|line| terminal.remark(Style::Faint, line)).collect();
+            warning(&format!("the agent has ended ({how}); the next message starts it again"), "") + &log
         }
         Event::Skipped => remark("Passed over a message that was waiting.".into()),
         Event::TurnStarted(conversation) => remark(format!("{conversation}: working")),
