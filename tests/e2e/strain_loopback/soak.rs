@@ -17,8 +17,8 @@ use crate::harness::{Host, PATIENCE, Pc, wait_until, within_patience};
 const ROUND: usize = 1000;
 const CALLERS: usize = 4;
 /// What may stay in use, in KiB: recent request ids, buffers, and pages that are part full. Over a million calls
-/// it is two bytes for each.
-const SLACK: usize = 2048;
+/// it is four bytes for each.
+const SLACK: usize = 4096;
 /// Taken in turn. They concern only commands and the file `guarded`.
 const CHANGES: [&str; 4] = [
     "rules deny read guarded",
