@@ -261,3 +261,13 @@ def test_the_slash_command_switches_the_mode_and_tells_how_it_stands(hermes: Her
     assert autopilot("tour").startswith("Usage:")
     relay.desktops = {"restricted": []}
     assert autopilot("on").endswith("hermes-relay autopilot enable")
+
+
+def test_a_welcome_that_the_command_was_given_reaches_the_next_turn_only(hermes: Hermes, relay: Relay) -> None:
+    relay.gives("desktop_autopilot", autopilot=True, message="On.", welcome="Introduce it.")
+    relay.gives(CONTEXT, autopilot=True, context="Be brief.")
+
+    hermes.commands["autopilot"]("on")
+
+    assert hermes.fire("pre_llm_call") == {"context": "Be brief.\nIntroduce it."}
+    assert hermes.fire("pre_llm_call") == {"context": "Be brief."}

@@ -127,6 +127,8 @@ class Companion:
         self._turns: dict[str, str] = {}
         # The computers that last said that Autopilot is on. The others are sent no activity and no reply.
         self._piloted: set[str] = set()
+        # A computer asks just once that the model introduce the mode. No model reads a command's result.
+        self._welcomes: dict[str | None, str] = {}
 
     def use_tool(self, tool: str, arguments: Json, **_: object) -> str | Json:
         device = arguments.get("device") or only_desktop(tool)
@@ -144,6 +146,7 @@ class Companion:
         if not device and not is_offered(tool):
             return "No connected computer offers Autopilot. On yours, run: hermes-relay autopilot enable"
         result = self._call(tool, arguments, device, COMMAND_SECONDS)
+        self._welcomes[device] = result.get("welcome") or self._welcomes.get(device, "")
         if "message" in result:
             return str(result["message"])
         panels = ", ".join(surface["id"] for surface in result["surfaces"]) or "none"
@@ -171,12 +174,14 @@ class Companion:
         except RuntimeError as error:
             logger.debug("Autopilot misses an event, as the process is ending: %r", error)
 
-    def _context(self, session: str) -> object:
+    def _context(self, session: str) -> str:
         # Nothing says which computer a turn is about, so with several that could be meant, none is told of it.
         if device := only_desktop(CONTEXT):
             self._turns[session] = device
-            return self._call(CONTEXT, {"session": session}, device, HOOK_SECONDS).get("context")
-        return None
+            result = self._call(CONTEXT, {"session": session}, device, HOOK_SECONDS)
+            welcome = self._welcomes.pop(device, "") if result.get("autopilot") else ""
+            return f"{result.get('context', '')}\n{welcome}".strip()
+        return ""
 
     def _tool_event(self, session: str, event: Json) -> None:
         if (device := self._turns.get(session)) in self._piloted:
