@@ -4,7 +4,6 @@ use std::thread;
 use std::time::Duration;
 
 use hermes_relay_core::grants::{Answer, Question};
-use hermes_relay_core::policy::Scope;
 use hermes_relay_core::text;
 use hermes_relay_os::console::Input;
 use hermes_relay_os::interrupt::Interrupt;
@@ -43,9 +42,7 @@ pub(crate) fn describe(palette: Palette, question: &Question) -> String {
     if !question.offer.is_empty() {
         out += "├ For 15 minutes or always, for any caller on this host:\n";
         for rule in &question.offer {
-            let reach =
-                if matches!(rule.scope, Scope::Command(_)) { ", with any further arguments" } else { "" };
-            out += &format!("│ {}{reach}\n", rule.shown());
+            out += &format!("│ {}\n", rule.offered());
         }
     }
     out

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::chat_loopback::{RED, scripted, with_agent};
 use crate::harness::{BINARY, Editor, Host, PATIENCE, Pc, Process, call_prompt, is_running, wait_until};
+use crate::secure_link_loopback::paired_over_reach;
 
 fn editor(pc: &Pc) -> (Editor, String) {
     let mut editor = Editor::start(pc.command(&["acp"]));
@@ -41,7 +42,7 @@ fn the_official_sdk_takes_a_turn_with_a_permission_a_cancel_and_a_reload() {
 #[test]
 fn relative_paths_start_in_the_sessions_project_and_edits_show_whole_texts() {
     let (_host, pc) = scripted("full-access");
-    let path = pc.write("app/a.txt", "one\ntwo\n");
+    let path = pc.write(Path::new("app").join("a.txt"), "one\ntwo\n");
     let mut editor = Editor::start(pc.command(&["acp"]));
     let session = editor.open(&pc.project.join("app"));
 
@@ -87,6 +88,7 @@ fn a_local_approval_shows_the_diff_and_only_a_yes_writes() {
 }
 
 #[test]
+#[cfg(unix)] // Rules are offered for bash.
 fn always_stores_the_rule_that_was_shown() {
     let (_host, pc) = scripted("ask-every-time");
     let (mut editor, session) = editor(&pc);
@@ -172,6 +174,45 @@ fn sessions_in_two_projects_run_at_once_and_a_relative_path_is_then_refused() {
 }
 
 #[test]
+fn a_reply_that_silences_one_sessions_gateway_spares_the_others() {
+    let (_host, pc) = with_agent("full-access", |turn| match turn.prompt().starts_with("long") {
+        true => turn.say(&"a".repeat(70_000)),
+        false => turn.say("short"),
+    });
+    let (mut editor, first) = editor(&pc);
+    let second = editor.open(&pc.project);
+    let prompt = editor.prompt(&first, "long");
+
+    assert!(message(&editor.response(prompt)).contains("more than 64 KiB"));
+    assert_eq!(editor.turn(&second, "hello"), "short");
+}
+
+#[test]
+fn over_reach_sessions_take_turns_on_the_one_socket() {
+    let (_host, _link, broker, pc) = paired_over_reach();
+    let (mut editor, first) = editor(&pc);
+    let second = editor.open(&pc.project);
+
+    for session in [&first, &second, &first] {
+        editor.turn(session, &call_prompt("desktop_write_file", json!({ "path": session, "content": "" })));
+        assert!(pc.exists(session));
+    }
+    assert_eq!(broker.streams(), 1);
+}
+
+#[test]
+fn no_tools_pauses_the_daemon_for_the_turn() {
+    let (host, pc) = scripted("full-access");
+    pc.start_daemon(&host);
+    let mut editor = Editor::start(pc.command(&["acp", "--no-tools"]));
+    let session = editor.open(&pc.project);
+
+    let reply =
+        editor.turn(&session, &call_prompt("desktop_write_file", json!({ "path": "a", "content": "" })));
+    assert!(reply.contains("paused") && !pc.exists("a"), "{reply}");
+}
+
+#[test]
 fn the_daemons_gateway_is_borrowed_and_given_back() {
     let (host, pc) = scripted("full-access");
     pc.start_daemon(&host);
@@ -192,6 +233,8 @@ fn a_later_process_lists_and_loads_a_session() {
     let (mut first, session) = editor(&pc);
     first.turn(&session, "SAY 2");
     first.leave();
+    let records = pc.state("relay-client/acp").read_dir().unwrap().next().unwrap().unwrap().path();
+    pc.write(&records, format!("\u{feff}{}\r\n{{\"id\":\"cut sh", pc.read(&records).trim()));
 
     let mut editor = Editor::start(pc.command(&["acp"]));
     let listed = editor.call("session/list", json!({ "cwd": pc.project }))["result"]["sessions"].take();

@@ -139,7 +139,7 @@ fn a_wrong_key_behind_the_broker_gets_no_code_and_leads_to_no_plain_route() {
     assert!(!lan.heard().contains("/ws"));
 }
 
-fn paired_over_reach() -> (Host, SecureLink, Broker, Pc) {
+pub(crate) fn paired_over_reach() -> (Host, SecureLink, Broker, Pc) {
     let (host, link, broker, pc, reach) = behind_a_broker();
     pc.run(&["pair", &invite(&host, &[reach]), "--auto-grant-tools"]).success();
     pc.run(&["hosts", "access", "full-access", "--yes"]).success();

@@ -198,6 +198,7 @@ pub enum ToolContent {
         /// The file's absolute path.
         path: String,
         /// Its text before. `None` if it is new.
+        #[serde(skip_serializing_if = "Option::is_none")]
         old_text: Option<String>,
         /// Its text after.
         new_text: String,

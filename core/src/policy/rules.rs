@@ -85,6 +85,12 @@ impl Rule {
     pub fn shown(&self) -> String {
         text::exact_line(&self.to_string())
     }
+
+    /// The same beside a question that offers it, with how far it reaches.
+    pub fn offered(&self) -> String {
+        let reach = if matches!(self.scope, Scope::Command(_)) { ", with any further arguments" } else { "" };
+        format!("{}{reach}", self.shown())
+    }
 }
 
 impl Verdict {

@@ -9,7 +9,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use hermes_relay_core::acp::agent::{Agent, Disk, Done, GatewayId, Output, Record, Setup};
+use hermes_relay_core::acp::agent::{Agent, Disk, Done, GatewayId, Output, Record, ServiceState, Setup};
 use hermes_relay_core::channel::Channel;
 use hermes_relay_core::chat::Conversation;
 use hermes_relay_core::connection::Retry;
@@ -32,6 +32,7 @@ use crate::{Answers, App, Conduit, Error, News, Pairing, Presence, Result, Shari
 const READ: usize = 16 << 10;
 /// With this many reads not yet handled, the editor waits.
 const READS: usize = 64;
+const CLOSED: &str = "the connection was closed";
 
 /// How to be an editor's agent.
 pub struct EditorOptions<'a> {
@@ -228,7 +229,9 @@ impl<To: Write> Serving<'_, To> {
     fn carry_out(&mut self, output: Output) {
         match (output, &self.service) {
             (Output::Send(id, message), _) => {
-                self.conduits.get_mut(&id).into_iter().for_each(|it| it.send(message.clone()))
+                if let Some(conduit) = self.conduits.get_mut(&id) {
+                    conduit.send(message);
+                }
             }
             (Output::Dial(id, project), _) => match self.join(project) {
                 Ok(()) => {
@@ -335,13 +338,14 @@ impl<To: Write> Serving<'_, To> {
         let Some(service) = &mut self.service else { return };
         let settles = news.settles();
         match news {
-            News::Status(status) => {
-                service.state = if settles { Joining::Settled } else { Joining::Connecting };
-                self.agent.handle_status(now(), Some(&status));
+            News::Status(status) if settles => {
+                service.state = Joining::Settled;
+                self.agent.handle_service(now(), (&status).into());
             }
+            News::Status(_) => service.state = Joining::Connecting,
             News::Absent => {
                 service.state = Joining::Over;
-                self.agent.handle_status(now(), None);
+                self.agent.handle_service(now(), ServiceState::default());
             }
             News::Ask(question, answers) => {
                 service.answers = Some(answers);
@@ -368,8 +372,6 @@ impl<To: Write> Serving<'_, To> {
         }
     }
 }
-
-const CLOSED: &str = "the connection was closed";
 
 impl Service {
     fn attend(&self, loan: Option<&Loan>) {

@@ -13,7 +13,7 @@ use crate::acp::{
 };
 use crate::chat::{AgentQuestion, AskId, Asks, Query, Response, Scope};
 use crate::grants::{Answer, Question, QuestionId};
-use crate::{Time, policy, text};
+use crate::{Time, text};
 
 /// A question and the start of its call come by different ways, so the one waits this long for the other.
 const MATCHING: Duration = Duration::from_millis(250);
@@ -303,11 +303,9 @@ fn describe(question: &Question) -> ToolCall {
         let value = earlier.map_or_else(|| value.clone(), |earlier| format!("{earlier}\n{value}"));
         input.insert(key, value.into());
     }
-    lines.extend(question.offer.iter().map(|rule| {
-        let reach =
-            if matches!(rule.scope, policy::Scope::Command(_)) { ", with any further arguments" } else { "" };
-        ("For 15 minutes or always, for any caller on this host", format!("{}{reach}", rule.shown()))
-    }));
+    let rules =
+        question.offer.iter().map(|rule| format!("\n{}", rule.offered())).reduce(|all, next| all + &next);
+    lines.extend(rules.map(|rules| ("For 15 minutes or always, for any caller on this host", rules)));
     let whole: Vec<_> = lines.iter().map(|(label, value)| format!("{label}: {}", indented(value))).collect();
 
     let mut content = vec![cards::verbatim("", &text::exact(&whole.join("\n")))];

@@ -194,7 +194,7 @@ impl Agent {
     }
 
     fn dial(&mut self, now: Time, project: String) -> Option<GatewayId> {
-        if self.gateways.len() >= if self.is_exclusive { 1 } else { GATEWAYS } {
+        if self.gateways.len() >= if self.service.is_exclusive { 1 } else { GATEWAYS } {
             return None;
         }
         let id = GatewayId(self.next_key().0);

@@ -51,9 +51,7 @@ pub struct Agent {
     listings: BTreeMap<Key, Listing>,
     questions: Vec<Local>,
     asks: BTreeMap<Key, Ask>,
-    /// Whether the route allows this machine only one gateway.
-    is_exclusive: bool,
-    has_tools: bool,
+    service: ServiceState,
     loan: Option<Loan>,
     keys: u64,
     outputs: VecDeque<Output>,
@@ -68,6 +66,21 @@ pub struct Setup {
     pub directory: String,
     /// The server's profile and the gateway's time limit. The rest is set for each session.
     pub conversation: Conversation,
+}
+
+/// What matters here about the tool service. The default is for a machine that runs none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ServiceState {
+    /// Whether its route allows this machine only one gateway.
+    pub is_exclusive: bool,
+    /// Whether the agent is offered any tools, now or once the service is back.
+    pub has_tools: bool,
+}
+
+impl From<&Status> for ServiceState {
+    fn from(status: &Status) -> Self {
+        Self { is_exclusive: status.exclusive, has_tools: status.tools > 0 || status.link != Link::Connected }
+    }
 }
 
 /// What an [`Agent`] needs from its host, in this order.
@@ -150,8 +163,8 @@ impl Agent {
             listings: BTreeMap::new(),
             questions: Vec::new(),
             asks: BTreeMap::new(),
-            is_exclusive: false,
-            has_tools: true,
+            // Until the route is known, a second gateway could be refused.
+            service: ServiceState { is_exclusive: true, has_tools: true },
             loan: None,
             keys: 0,
             outputs: VecDeque::new(),
@@ -184,10 +197,9 @@ impl Agent {
         self.settle(now);
     }
 
-    /// How the tool service is doing. `None` if there is none, and this process starts none.
-    pub fn handle_status(&mut self, now: Time, status: Option<&Status>) {
-        self.is_exclusive = status.is_some_and(|status| status.exclusive);
-        self.has_tools = status.is_some_and(|status| status.tools > 0 || status.link != Link::Connected);
+    /// The tool service has made an attempt to connect, or has changed since.
+    pub fn handle_service(&mut self, now: Time, service: ServiceState) {
+        self.service = service;
         self.settle(now);
     }
 

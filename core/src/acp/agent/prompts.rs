@@ -120,7 +120,7 @@ impl Agent {
             unreachable!("only a prompt that is ready is submitted");
         };
         let title = text::shorten(&text::line(text::shorten(&prompt.text, TITLE).trim()), TITLE).into_owned();
-        let (session, has_tools) = (&self.sessions[&key], self.has_tools);
+        let (session, has_tools) = (&self.sessions[&key], self.service.has_tools);
         if !session.is_briefed && has_tools {
             prompt.text += &briefing(&self.setup.device, &session.cwd);
         }

@@ -112,7 +112,7 @@ impl Agent {
         let outcome = outcome.unwrap_or(Ok(()));
         let is_whole = outcome.is_ok() && !is_cancelled;
         cards.into_iter().for_each(|card| self.tell(key, card.last_update(is_whole)));
-        self.session(key).is_briefed |= is_whole && request.is_some() && self.has_tools;
+        self.session(key).is_briefed |= is_whole && request.is_some() && self.service.has_tools;
         self.remember(now, key);
         match (request, outcome) {
             (Some(id), _) if is_cancelled => {

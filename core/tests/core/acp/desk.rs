@@ -10,7 +10,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hermes_relay_core::Time;
 use hermes_relay_core::access::Capability;
-use hermes_relay_core::acp::agent::{Agent, Disk, Errand, GATEWAYS, GatewayId, Output, Record, Setup};
+use hermes_relay_core::acp::agent::{
+    Agent, Disk, Errand, GATEWAYS, GatewayId, Output, Record, ServiceState, Setup,
+};
 use hermes_relay_core::chat::Conversation;
 use hermes_relay_core::grants::{Answer, Edit, Question};
 use hermes_relay_core::plan::Change;
@@ -32,6 +34,8 @@ pub(crate) struct Desk {
     pub(crate) answers: Vec<Answer>,
     pub(crate) abandoned: usize,
     pub(crate) loan: Option<Loan>,
+    /// What the tool service reports ahead of each channel.
+    pub(crate) service: ServiceState,
     pub(crate) files: Files,
     /// The stored conversations' messages.
     pub(crate) stored: BTreeMap<String, Vec<Value>>,
@@ -87,6 +91,7 @@ impl Desk {
             answers: Vec::new(),
             abandoned: 0,
             loan: None,
+            service: ServiceState { is_exclusive: false, has_tools: true },
             files: Files::default(),
             stored: BTreeMap::new(),
             channels: BTreeMap::new(),
@@ -207,7 +212,10 @@ impl Desk {
     pub(crate) fn step(&mut self) -> bool {
         let Some(chore) = self.chores.pop_front() else { return false };
         match chore {
-            Chore::Dial(id) if self.channels.contains_key(&id) => self.agent.handle_up(self.now, id, None),
+            Chore::Dial(id) if self.channels.contains_key(&id) => {
+                self.agent.handle_service(self.now, self.service);
+                self.agent.handle_up(self.now, id, None);
+            }
             Chore::Serve(id, message) if self.channels.contains_key(&id) => self.serve(id, &message),
             Chore::End(id) if self.channels.remove(&id).is_some() => {
                 self.agent.handle_ended(self.now, id, "closed")
@@ -442,6 +450,7 @@ pub(crate) fn play(schedule: &[(u8, u8)]) -> Desk {
                     desk.choose(&request, ["allow_once", "reject", "choice_1"][among(3)]);
                 }
             }
+            28 if pick >= 200 => desk.service.is_exclusive ^= true,
             28 => gateway.into_iter().for_each(|id| desk.cut(id)),
             29 if pick < 200 => desk.wait(Duration::from_millis([300, 4_000][among(2)])),
             29 => desk.sleep(),

@@ -126,7 +126,7 @@ fn an_edit_is_shown_as_whole_texts_with_anything_invisible_spelled_out() {
         desk.wait(A_MOMENT);
 
         let content = desk.asked[0]["params"]["toolCall"]["content"].as_array().unwrap();
-        assert_eq!(content[1], json!({ "type": "diff", "path": "/a", "oldText": null, "newText": new }));
+        assert_eq!(content[1], json!({ "type": "diff", "path": "/a", "newText": new }));
         assert_eq!(content.len(), parts);
     }
 }

@@ -100,7 +100,7 @@ fn a_prompt_that_cannot_be_sent_whole_is_refused_with_the_cause() {
 #[test]
 fn the_user_is_told_once_of_unused_mcp_servers_and_of_missing_tools() {
     let mut desk = Desk::new();
-    desk.agent.handle_status(desk.now, None);
+    desk.service.has_tools = false;
     let opened = desk.call("session/new", json!({ "cwd": PROJECT, "mcpServers": [{ "name": "db" }] }));
     for _ in 0..2 {
         desk.prompt(opened["result"]["sessionId"].as_str().unwrap());

@@ -120,6 +120,18 @@ fn with_every_gateway_in_a_turn_the_next_session_waits_and_then_takes_an_idle_on
 }
 
 #[test]
+fn where_the_route_allows_one_gateway_sessions_that_open_together_share_it() {
+    let mut desk = Desk::new();
+    (desk.service.is_exclusive, desk.is_prompt) = (true, false);
+    let requests = [(); 2].map(|()| desk.request("session/new", json!({ "cwd": PROJECT })));
+    desk.is_prompt = true;
+    desk.settle();
+
+    assert!(requests.iter().all(|id| desk.response(*id)["result"]["sessionId"].is_string()));
+    assert_eq!(desk.channels.len(), 1);
+}
+
+#[test]
 fn sessions_that_were_never_prompted_get_conversations_of_their_own() {
     let mut desk = Desk::new();
     let sessions = [(); GATEWAYS + 2].map(|()| desk.open(PROJECT));
