@@ -94,7 +94,7 @@ impl Scene {
     }
 
     /// The panels that the agent drew.
-    pub fn agents(&self) -> impl Iterator<Item = &Arc<Surface>> {
+    pub fn agents(&self) -> impl DoubleEndedIterator<Item = &Arc<Surface>> {
         self.surfaces.iter().filter(|open| open.content.is_agents())
     }
 }

@@ -232,6 +232,24 @@ fn the_context_quotes_fifteen_titles_and_none_that_is_sensitive() {
 }
 
 #[test]
+fn a_desktop_full_of_mail_still_gives_a_context_that_hermes_shows_whole() {
+    let mut world = World::flying();
+    let long = "x".repeat(250);
+    let items = vec![json!({ "from": long, "subject": long, "snippet": long }); 100];
+    for number in 0..SURFACES {
+        let (id, data) = (format!("{number:064}"), json!({ "title": long, "items": items }));
+        world.result("render_surface", json!({ "surface": "email_list", "id": id, "data": data }));
+    }
+
+    let context = world.context(&[&*long; 15]);
+
+    assert!(context.chars().count() <= 10_000, "{}", context.len());
+    let lines: Vec<_> = context.lines().skip_while(|line| !line.starts_with("Surfaces")).collect();
+    assert!(lines[1].contains("011 (email_list)") && lines[2].starts_with("  1. from"));
+    assert_eq!(lines.iter().filter(|line| line.starts_with("- ")).count(), SURFACES + 15);
+}
+
+#[test]
 fn a_rule_about_the_screen_keeps_titles_back() {
     for verdict in [Verdict::Ask, Verdict::Deny] {
         let mut world = World::flying();
