@@ -1,6 +1,7 @@
 //! Autopilot, from the relay to an overlay on the control socket. The test plays the overlay.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 
 use hermes_relay_core::autopilot::{Orb, Order, Scene, Update};
 use hermes_relay_core::service::control::{Notice, Request, VERSION};
@@ -20,7 +21,11 @@ struct Overlay {
 
 impl Overlay {
     fn attach(pc: &Pc) -> Self {
-        let holder = Store::at(pc.state("")).seat_holders().unwrap().remove(0);
+        Self::in_home(&pc.home)
+    }
+
+    fn in_home(home: &Path) -> Self {
+        let holder = Store::at(home.join(".hermes")).seat_holders().unwrap().remove(0);
         let socket = Stream::connect(&holder.address).unwrap();
         socket.set_read_timeout(Some(PATIENCE)).unwrap();
         let mut overlay = Self { socket: BufReader::new(socket), scene: Scene::default() };
@@ -221,6 +226,30 @@ fn the_check_names_each_gap_in_the_systems_language_and_changes_nothing() {
 }
 
 #[test]
+fn each_command_that_the_check_suggests_exists() {
+    let (_host, pc) = scripted("restricted");
+    let mut fixes = Vec::new();
+    for change in [["hosts", "capability", "files", "ask"], ["autopilot", "enable", "--yes", "--quiet"]] {
+        let items = pc.run(&["autopilot", "check", "--json"]).exits(1).json()["items"].take();
+        fixes.extend(
+            items.as_array().unwrap().iter().filter_map(|item| item["fix"].as_str().map(String::from)),
+        );
+        pc.run(&change).success();
+    }
+
+    assert!(
+        fixes.iter().any(|fix| fix.contains("hosts access"))
+            && fixes.iter().any(|fix| fix.contains("screen-input"))
+    );
+    for fix in fixes {
+        let words: Vec<_> = fix.split(' ').skip(1).collect();
+        pc.run(&[&words[..], &["--help"]].concat())
+            .success()
+            .prints(&format!("hermes-relay {}", words[..2].join(" ")));
+    }
+}
+
+#[test]
 fn a_damaged_scene_is_reported_and_kept_while_drawing_goes_on() {
     let (host, pc) = opt_in(scripted("standard"), "");
     pc.run(&["autopilot", "on"]).success();
@@ -245,4 +274,25 @@ fn forgetting_a_host_removes_what_its_panels_held() {
     pc.run(&["hosts", "forget", host.url(), "--yes"]).success();
 
     assert_eq!(pc.state("relay-client/scenes").read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn the_demo_draws_every_kind_in_a_scratch_home_and_fails_with_no_desktop() {
+    let mut pc = Pc::new();
+    let note = pc.project.join("scratch");
+    let tray = pc.install("tray", &format!("echo ~ > {}", note.display()));
+    pc.set("HERMES_RELAY_UI_PATH", tray);
+    let demo = pc.spawn(&["autopilot", "demo", "--yes"]);
+    let scratch = pc.wait_for_line(&note);
+    let mut overlay = Overlay::in_home(scratch.as_ref());
+
+    while !matches!(overlay.next(), Update::Notify(_)) {}
+
+    let kinds: Vec<_> = overlay.scene.agents().map(|surface| surface.content.kind()).collect();
+    assert_eq!(kinds, ["table", "email_list", "cards", "document", "web", "image", "artifact"]);
+    demo.finish().success();
+    assert!(!pc.exists(scratch) && !pc.exists(pc.state("")));
+
+    pc.install("tray", "exit 1");
+    pc.run(&["autopilot", "demo", "--yes"]).exits(1).says("needs a desktop");
 }

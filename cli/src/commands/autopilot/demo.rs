@@ -83,7 +83,7 @@ fn act(turn: &mut Turn, app: &App, language: Language, pauses: bool) -> std::res
             return Err(result["message"].to_string());
         }
     }
-    turn.say(commands::DEMO_ENDS.text(language));
+    turn.say(&format!("{}\n", commands::DEMO_ENDS.text(language)));
     pause(turn, BOW);
     demo::call(turn, SetMode::NAME, json!({ "state": "off" })).map(drop)
 }
