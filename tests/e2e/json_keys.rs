@@ -42,11 +42,10 @@ fn reports_have_the_recorded_keys() {
     ] {
         assert_has_recorded_keys(&command.replace(' ', "-"), &json(command));
     }
-    // This client has no voice server, and no computer use to report on.
+    // This client has no computer use to report on.
     let mut lacking = missing(&recorded("daemon-status"), &json("daemon status"));
-    lacking.retain(|key| {
-        ![".voice_url", ".computer_grant", ".computer_control"].iter().any(|absent| key.starts_with(absent))
-    });
+    lacking
+        .retain(|key| ![".computer_grant", ".computer_control"].iter().any(|absent| key.starts_with(absent)));
     assert_eq!(lacking, [""; 0]);
 
     pc.result(&host, "desktop_write_file", serde_json::json!({"path": "a", "content": "a"}));

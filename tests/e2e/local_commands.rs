@@ -103,8 +103,3 @@ fn the_logo_has_a_json_form() {
 
     pc.run(&["banner"]).success().prints(json["wordmark"].as_str().unwrap());
 }
-
-#[test]
-fn the_daemon_takes_no_voice() {
-    Pc::new().run(&["daemon", "start", "--no-voice"]).exits(1).says("no relay is paired");
-}

@@ -45,9 +45,9 @@ pub(crate) struct DaemonArguments {
     /// The same as `status`
     #[arg(long, conflicts_with = "action")]
     status: bool,
-    /// Does nothing: this daemon has no voice server to leave out
-    #[arg(long = "no-voice", hide = true)]
-    _no_voice: bool,
+    /// Do not serve the push-to-talk page on loopback
+    #[arg(long)]
+    no_voice: bool,
     /// Write to the daemon's log file, and rotate it
     #[arg(long, hide = true)]
     log_to_file: bool,
@@ -134,6 +134,7 @@ fn serve(context: &Context, arguments: &DaemonArguments) -> Result {
         no_tools: context.options.no_tools,
         allow_tools: arguments.allow_tools,
         at_login: arguments.at_login,
+        voice: !arguments.no_voice,
         flags: passed_on(context, arguments),
     };
     let human = arguments.log_human || (!arguments.log_json && io::stderr().is_terminal());
@@ -214,6 +215,7 @@ fn passed_on(context: &Context, arguments: &DaemonArguments) -> Vec<&'static str
         (context.options.experimental_computer_use, "--experimental-computer-use"),
         (context.options.no_computer_use, "--no-computer-use"),
         (arguments.allow_tools, "--allow-tools"),
+        (arguments.no_voice, "--no-voice"),
         (arguments.log_human, "--log-human"),
         (arguments.at_login, hermes_relay_app::AT_LOGIN_ARGUMENT),
     ];
@@ -257,6 +259,7 @@ fn rows(status: &DaemonStatus, alive: bool) -> Vec<(&'static str, Option<String>
         ("server", status.server_version.clone()),
         ("tools", status.advertised_tools.map(|count| format!("{count} advertised"))),
         ("account", status.username.as_ref().map(|name| format!("{name} ({privilege})"))),
+        ("voice", status.other.get("voice_url").and_then(|url| url.as_str()).map(Into::into)),
         error,
     ]
 }

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use super::launch::FLAGS;
 use crate::error::spawn;
 use crate::service::Report;
-use crate::{App, Error, Pairing, Result};
+use crate::{App, Error, Pairing, Result, Voice};
 
 #[derive(Clone, Copy)]
 enum Level {
@@ -144,6 +144,16 @@ impl<'a> Journal<'a> {
         }
     }
 
+    /// The page's address is a secret, so it goes in the status file, which is private, and not in the log.
+    pub(super) fn note_voice(&mut self, voice: &Result<Voice>) {
+        match voice {
+            Ok(voice) => _ = self.status.other.insert("voice_url".into(), voice.site().url().into()),
+            Err(error) => {
+                self.event(Level::Warn, "voice_unavailable", json!({ "message": error.to_string() }))
+            }
+        }
+    }
+
     /// Shows that the daemon is alive, and once an hour drops expired screenshots and what killed processes left.
     pub(super) fn tick(&mut self) {
         self.write_status();
@@ -171,6 +181,7 @@ impl<'a> Journal<'a> {
         };
         (self.status.state, self.status.last_error) = (DaemonState::Stopped, Some(error.to_string()));
         (self.status.reconnect_attempt, self.status.retry_at) = (None, None);
+        self.status.other.remove("voice_url");
         if let Error::Connect(_, Failure::Rejected(reason)) = error {
             self.audit("daemon.auth_failed", false, error.to_string());
             self.event(Level::Error, "auth_failed", json!({ "reason": reason }));

@@ -19,7 +19,7 @@ pub use lifecycle::Stopped;
 use crate::front::{Front, is_timeout};
 use crate::presence::BETWEEN_HOLDERS;
 use crate::service::{Grant, Report, Terms};
-use crate::{App, Error, Pairing, Result};
+use crate::{App, Error, Pairing, Partner, Result};
 
 /// Scripts take a status that is three times this old for stale.
 const STATUS_INTERVAL: Duration = Duration::from_secs(30);
@@ -37,6 +37,8 @@ pub struct DaemonOptions {
     pub allow_tools: bool,
     /// Work from the home folder instead, and wait for a relay that cannot be reached at first.
     pub at_login: bool,
+    /// Serve the push-to-talk page.
+    pub voice: bool,
     /// The flags that it was started with, for a restart to keep.
     pub flags: Vec<&'static str>,
 }
@@ -106,6 +108,8 @@ impl Daemon {
             true => (Retry::Always, app.home.clone()),
             false => (Retry::OnceConnected, options.directory),
         };
+        let voice = options.voice.then(|| app.voice(pairing, 0, Partner::OnDemand(directory.clone())));
+        voice.iter().for_each(|voice| journal.note_voice(voice));
         let terms = Terms { pairing: pairing.clone(), daemon: true, retry, directory, lenders, grant };
         let sender = self.sender.clone();
         let service = app.serve(seat, terms, move |report| _ = sender.send(Input::Report(report)))?;
