@@ -39,11 +39,19 @@ pub fn set_opacity(window: &Window, percent: u8) {
     sys::panel::set_opacity(window, percent.min(100));
 }
 
-/// A [`window_manager`](crate::window_manager)'s bounds, which macOS gives in points.
-pub fn in_pixels(Rect { x, y, width, height }: Rect, scale: f32) -> Rect {
-    let scale = if cfg!(target_os = "macos") { scale } else { 1.0 };
-    let [x, y, width, height] = [x as f32, y as f32, width as f32, height as f32].map(|it| it * scale);
-    Rect { x: x as i32, y: y as i32, width: width as u32, height: height as u32 }
+/// The part of a monitor that bars and docks leave free, in pixels. Only the primary one's is known.
+pub fn work_area(monitor: Rect, scale: f32) -> Rect {
+    if cfg!(target_os = "macos") {
+        // To ask would need leave to control other apps, so this allows for the usual menu bar and Dock.
+        let [bar, dock] = [38.0, 72.0].map(|points| (points * scale) as u32);
+        return Rect {
+            y: monitor.y + bar as i32,
+            height: monitor.height.saturating_sub(bar + dock),
+            ..monitor
+        };
+    }
+    let free = crate::window_manager::open().and_then(|manager| manager.work_area());
+    free.ok().filter(|free| monitor.union(*free) == monitor).unwrap_or(monitor)
 }
 
 /// Has this process's allocations fail past that many bytes. macOS does not hold it to that.

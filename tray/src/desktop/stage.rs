@@ -12,7 +12,7 @@ use egui_winit::winit::window::{Window, WindowId, WindowLevel};
 use hermes_relay_app::App;
 use hermes_relay_core::autopilot::placement;
 use hermes_relay_core::computer::Rect;
-use hermes_relay_os::{panel, window_manager};
+use hermes_relay_os::panel;
 use hermes_relay_store::Store;
 
 use super::canvas::{Canvas, Easel};
@@ -210,9 +210,5 @@ fn room(events: &ActiveEventLoop, window: Option<&Rect>) -> (Rect, f32) {
     let (monitor, scale) = screen(events, window.map(|it| pos2(it.centre().x as f32, it.centre().y as f32)));
     let [x, y, width, height] = [monitor.left(), monitor.top(), monitor.width(), monitor.height()];
     let whole = Rect { x: x as i32, y: y as i32, width: width as u32, height: height as u32 };
-    let free = window_manager::open()
-        .and_then(|manager| manager.work_area())
-        .ok()
-        .map(|it| panel::in_pixels(it, scale));
-    (free.filter(|free| whole.union(*free) == whole).unwrap_or(whole), scale)
+    (panel::work_area(whole, scale), scale)
 }

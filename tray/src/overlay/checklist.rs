@@ -4,7 +4,6 @@ use egui::{Frame, Margin, Rect, Ui, vec2};
 use hermes_relay_core::autopilot::catalogue::overlay::{CHECK_AGAIN, COPIED, COPY, MISSING, READY};
 use hermes_relay_core::autopilot::{Check, CheckStatus, Checklist, Order};
 
-use super::outside::action;
 use super::sheet::View;
 use super::{Scope, order_from};
 use crate::look::icon::Icon;
@@ -26,8 +25,10 @@ impl Setup {
 
 impl View for Setup {
     fn show(&mut self, ui: &mut Ui, scope: Scope<'_>) {
-        ui.add(Face::Body.text(&self.checklist.subtitle));
-        ui.add_space(PADDING);
+        let verdict = Row::of(Face::Body.text(&self.checklist.subtitle));
+        if group(ui, |ui| verdict.button(ui, Button::new(scope.say(CHECK_AGAIN)))) {
+            order_from(scope.app, scope.host, Order::Setup);
+        }
         group(ui, |ui| {
             for (index, Check { label, status, detail, fix }) in self.checklist.items.iter().enumerate() {
                 let row = Row::of(Face::Strong.text(label)).detail(detail.as_deref().unwrap_or_default());
@@ -46,9 +47,6 @@ impl View for Setup {
                 }
             }
         });
-        if action(ui, Button::new(scope.say(CHECK_AGAIN))) {
-            order_from(scope.app, scope.host, Order::Setup);
-        }
     }
 }
 

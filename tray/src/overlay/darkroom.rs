@@ -5,7 +5,6 @@
 
 use std::io::{self, Cursor, Read, Write};
 use std::process::{ExitCode, Stdio};
-use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -25,12 +24,8 @@ const MEMORY: u64 = 1 << 30;
 const TIME: Duration = Duration::from_secs(20);
 const MOST_PIXELS: u64 = 50_000_000;
 
-/// So that a dozen drawings take no more of the machine than one.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
 /// The picture at `scale` pixels to the point, reduced to fit `room` pixels. `None` if it cannot be drawn.
 pub(super) fn develop(app: &App, file: &[u8], room: Vec2, scale: f32) -> Result<Option<ColorImage>, Error> {
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let mut command = app.command(Program::Tray)?;
     command.arg(ARGUMENT).args([room.x, room.y, scale].map(|number| number.to_string()));
     let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();

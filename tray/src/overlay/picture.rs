@@ -1,6 +1,6 @@
 //! An image or an SVG drawing. One on the web is fetched only when the user says so.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use egui::{
     Color32, ColorImage, Id, Rect, Role, Sense, Stroke, StrokeKind, TextureHandle, TextureOptions, Ui,
@@ -18,17 +18,22 @@ use crate::look::icon::Icon;
 use crate::look::text::Face;
 use crate::look::{GAP, MARGIN, PADDING, Palette, Tone};
 use crate::task::{Problem, Task};
-use crate::widgets::{Banner, Button, group, note};
+use crate::widgets::{Banner, Button, Row, group};
 
 /// The largest file that is fetched, in bytes.
 const FETCHED: u64 = 16 << 20;
 /// The most that a picture takes, in points. It leaves room for a title and a caption.
 const STAGE: Vec2 = vec2(LARGEST.x - 2.0 * MARGIN, LARGEST.y - 120.0);
 
+/// So that a dozen drawings take no more of the machine than one.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 pub(super) struct Picture {
     state: State,
     alt: Option<String>,
     width: f32,
+    /// Lets a task that has waited for its turn see that its picture was closed or replaced.
+    is_wanted: Arc<()>,
 }
 
 enum State {
@@ -46,11 +51,16 @@ impl Picture {
     pub(super) fn image(image: &Image) -> Self {
         let remote = || State::Remote(image.src.clone());
         let state = image.embedded().map_or_else(remote, |(_, bytes)| State::Undeveloped(bytes));
-        Self { state, alt: image.alt.clone(), width: USUAL_WIDTH }
+        Self { state, alt: image.alt.clone(), width: USUAL_WIDTH, is_wanted: Arc::default() }
     }
 
     pub(super) fn drawing(artifact: &Artifact) -> Self {
-        Self { state: State::Undeveloped(artifact.content.clone().into()), alt: None, width: USUAL_WIDTH }
+        Self {
+            state: State::Undeveloped(artifact.content.clone().into()),
+            alt: None,
+            width: USUAL_WIDTH,
+            is_wanted: Arc::default(),
+        }
     }
 
     fn paint(&self, ui: &mut Ui, image: &Arc<ColorImage>, size: Vec2) {
@@ -78,8 +88,12 @@ impl View for Picture {
     fn show(&mut self, ui: &mut Ui, scope: Scope<'_>) {
         let start = |ui: &Ui, file: Box<dyn FnOnce() -> hermes_relay_app::Result<Vec<u8>> + Send>| {
             let (scale, undrawable) = (ui.pixels_per_point(), scope.say(words::UNDRAWABLE));
+            let is_wanted = Arc::downgrade(&self.is_wanted);
             let task = scope.task(move |app| {
-                develop(app, &file()?, STAGE * scale, scale)?.ok_or_else(|| Problem::new(undrawable))
+                let (file, _turn) = (file()?, ONE_AT_A_TIME.lock());
+                let image =
+                    is_wanted.upgrade().map(|_| develop(app, &file, STAGE * scale, scale)).transpose()?;
+                image.flatten().ok_or_else(|| Problem::new(undrawable))
             });
             State::Developing(task, scale)
         };
@@ -88,7 +102,12 @@ impl View for Picture {
             self.state = start(ui, Box::new(|| Ok(bytes)));
         }
         match &self.state {
-            State::Remote(url) => group(ui, |ui| address(ui, Icon::IMAGE, url)),
+            State::Remote(url) => group(ui, |ui| {
+                address(ui, Icon::IMAGE, url);
+                Row::of(Face::Caption.text(scope.say(words::LOAD_WARNING)))
+                    .icon(Icon::GLOBE, Tone::Caution)
+                    .show(ui);
+            }),
             State::Undeveloped(_) | State::Developing(..) => {
                 ui.add_space(100.0);
                 ui.add(Face::Body.text(scope.say(words::DRAWING)).muted().centred());
@@ -106,15 +125,12 @@ impl View for Picture {
             ui.add(Face::Caption.text(alt));
             ui.add_space(PADDING);
         }
-        if let State::Remote(url) = &self.state {
-            note(ui, scope.say(words::LOAD_WARNING));
-            if action(ui, Button::new(scope.say(words::LOAD))) {
-                let (url, mut file) = (url.clone(), Vec::new());
-                self.state = start(
-                    ui,
-                    Box::new(move || download(&url, FETCHED, &mut file, &mut |_| {}).map(|()| file)),
-                );
-            }
+        if let State::Remote(url) = &self.state
+            && action(ui, Button::new(scope.say(words::LOAD)))
+        {
+            let (url, mut file) = (url.clone(), Vec::new());
+            self.state =
+                start(ui, Box::new(move || download(&url, FETCHED, &mut file, &mut |_| {}).map(|()| file)));
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use egui::epaint::text::{FontId, LayoutJob, TextFormat};
 use egui::{Align, CursorIcon, Galley, OpenUrl, Pos2, Rect, Role, Sense, Stroke, Ui, WidgetInfo, vec2};
+use hermes_relay_core::autopilot::COLUMNS;
 use unicode_bidi::ParagraphBidiInfo;
 use url::Url;
 
@@ -36,6 +37,9 @@ impl Prose {
         let part = |block| match block {
             Block::Text(paragraph) => Part::Text(paragraph),
             Block::Code(code) => Part::Code(Listing::code(&code)),
+            Block::Table(rows) if rows[0].len() > COLUMNS => {
+                Part::Code(Listing::code(&rows.iter().map(|row| row.join(" | ") + "\n").collect::<String>()))
+            }
             Block::Table(mut rows) => Part::Table(Table::new(rows.remove(0), rows)),
             Block::Rule => Part::Rule,
         };

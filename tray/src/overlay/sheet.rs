@@ -63,9 +63,11 @@ impl Sheet {
     /// load something ends with the content that it was given for.
     pub(super) fn follow(&mut self, surface: &Arc<Surface>) -> bool {
         let is_same = self.surface == *surface;
+        // The agent may have drawn the very same again, before its closing was seen here.
+        self.is_closed &= Arc::ptr_eq(&self.surface, surface);
         self.surface = Arc::clone(surface);
         if !is_same {
-            ((self.view, self.untitled), self.is_closed) = (view_of(&surface.content), false);
+            (self.view, self.untitled) = view_of(&surface.content);
         }
         !is_same || self.view.has_news()
     }
