@@ -14,7 +14,7 @@ use hermes_relay_os::process::usage::children;
 use hermes_relay_os::process::wait_for_exit;
 use serde_json::Value;
 
-use super::{Figure, Gauge, Sample, timed, usage};
+use super::{Display, Figure, Gauge, Sample, timed, usage};
 use crate::harness::{Finished, Host, PATIENCE, Pc, Process, Pty};
 
 /// Whatever runs tools.
@@ -114,6 +114,15 @@ impl Site {
         let (model, mut command) = (self.pc.program(&program), Command::new(&program));
         command.env_clear().envs(model.get_envs().filter_map(|(name, value)| Some((name, value?))));
         command.current_dir(&self.pc.project).stdin(Stdio::null());
+        command
+    }
+
+    /// A program with that display for its desktop.
+    pub(crate) fn on_display(&self, program: &Path, display: &Display) -> Command {
+        let mut command = self.program(program);
+        // Nothing listens there. Without it, the machine's own session bus could be found.
+        command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", self.pc.home.display()));
+        command.env_remove("WAYLAND_DISPLAY").env("DISPLAY", &display.name);
         command
     }
 

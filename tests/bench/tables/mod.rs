@@ -4,6 +4,7 @@ mod approvals;
 mod commands;
 mod core_alone;
 mod drivers;
+mod overlay;
 mod peer;
 mod rendering;
 mod screen;
@@ -21,5 +22,6 @@ pub(crate) const ALL: &[fn(&crate::kit::Bench)] = &[
     rendering::run,
     approvals::run,
     tray::run,
+    overlay::run,
     core_alone::run,
 ];

@@ -63,11 +63,7 @@ pub(super) fn run(bench: &Bench) {
 }
 
 fn open(site: &Site, tray: &Path, display: &Display) -> Process {
-    let mut command = site.program(tray);
-    // Nothing listens there. Without it, the machine's own session bus could be found.
-    command.env("DBUS_SESSION_BUS_ADDRESS", format!("unix:path={}/bus", site.pc.home.display()));
-    let process =
-        Process::spawn(command.env_remove("WAYLAND_DISPLAY").env("DISPLAY", &display.name).arg("--show"));
+    let process = Process::spawn(site.on_display(tray, display).arg("--show"));
     display.wait_for_paint(CENTRE, BLACK);
     process
 }

@@ -17,22 +17,22 @@ use zbus::zvariant::OwnedValue;
 use crate::pc::{PATIENCE, TRAY, call, wait_until};
 
 const PANEL: &str = "^Hermes-Relay$";
-const CARD: &str = "^Hermes-Relay approval$";
+pub(crate) const CARD: &str = "^Hermes-Relay approval$";
 /// The folder with the Windows build of both programs.
 const WINDOWS_BUILD: &str = "HERMES_RELAY_WINDOWS_BUILD";
 
 /// Dropping it kills the display, and whatever was started on it.
-struct Desktop {
+pub(crate) struct Desktop {
     server: Child,
     display: String,
-    home: TempDir,
+    pub(crate) home: TempDir,
     programs: PathBuf,
     /// A copy of the prefix, if the programs are for Windows.
     wine: Option<PathBuf>,
 }
 
 impl Desktop {
-    fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let mut server = Command::new("Xvfb");
         server.args(["-displayfd", "1", "-screen", "0", "1280x800x24", "-nolisten", "tcp", "-noreset"]);
         let (mut server, mut number) =
@@ -58,7 +58,7 @@ impl Desktop {
         format!("unix:path={}/bus", self.home.path().display())
     }
 
-    fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    pub(crate) fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -73,7 +73,7 @@ impl Desktop {
 
     /// Runs `hermes-relay` for its JSON. That goes to a file, since Wine's own processes would hold a pipe open.
     #[track_caller]
-    fn cli(&self, arguments: &[&str]) -> Value {
+    pub(crate) fn cli(&self, arguments: &[&str]) -> Value {
         let mut command = self.program(self.programs.join("hermes-relay"));
         if let Some(prefix) = &self.wine {
             command = self.program("wine");
@@ -91,16 +91,16 @@ impl Desktop {
         serde_json::from_slice(&fs::read(out).unwrap()).unwrap()
     }
 
-    fn xdotool(&self, words: &str) -> String {
+    pub(crate) fn xdotool(&self, words: &str) -> String {
         String::from_utf8(self.program("xdotool").args(words.split('|')).output().unwrap().stdout).unwrap()
     }
 
-    fn windows(&self, title: &str) -> Vec<String> {
+    pub(crate) fn windows(&self, title: &str) -> Vec<String> {
         self.xdotool(&format!("search|--onlyvisible|--name|{title}")).lines().map(Into::into).collect()
     }
 
     /// Clicks at a place that is measured from the window's bottom right corner.
-    fn click(&self, window: &str, left: i32, up: i32) {
+    pub(crate) fn click(&self, window: &str, left: i32, up: i32) {
         let geometry = self.xdotool(&format!("getwindowgeometry|--shell|{window}"));
         let length = |name| geometry.lines().find_map(|line| line.strip_prefix(name)?.parse::<i32>().ok());
         if let (Some(width), Some(height)) = (length("WIDTH="), length("HEIGHT=")) {

@@ -10,7 +10,10 @@ mod card;
 mod desktop;
 mod faults;
 mod hosts;
+mod overlay;
 mod pc;
 mod raster;
 mod screen;
 mod settings;
+#[cfg(target_os = "linux")]
+mod stage;

@@ -1,11 +1,11 @@
-//! One pane of a tray, with no window. It is used as a person would: by what it says.
+//! One pane of a tray or one piece of an overlay, with no window. It is used as a person would: by what it says.
 
 use std::cell::RefCell;
 use std::fs::File;
 use std::path::Path;
 use std::rc::Rc;
 
-use egui::{Color32, Key, Modifiers, TexturesDelta, Theme, Vec2, vec2};
+use egui::{Color32, Key, Modifiers, OutputCommand, TexturesDelta, Theme, Ui, Vec2, vec2};
 use egui_kittest::kittest::{NodeT, Queryable};
 use egui_kittest::{Harness, Node, TestRenderer};
 use hermes_relay_tray::{Cue, Pane, Raster, Tray, dress};
@@ -17,11 +17,39 @@ const PICTURES: &str = "HERMES_RELAY_TRAY_PICTURES";
 /// The time that one frame stands for, in seconds.
 const FRAME: f32 = 0.1;
 
-pub(crate) struct Screen {
-    pub(crate) tray: Rc<RefCell<Tray>>,
+/// What has windows.
+pub(crate) trait Program: 'static {
+    type Window: Copy;
+
+    fn update(&mut self) -> Vec<Cue>;
+    fn draw(&mut self, window: Self::Window, ui: &mut Ui);
+    /// The size that a window of `size` would be given next.
+    fn fitted(&self, window: Self::Window, size: Vec2) -> Vec2;
+}
+
+impl Program for Tray {
+    type Window = Pane;
+
+    fn update(&mut self) -> Vec<Cue> {
+        self.update()
+    }
+
+    fn draw(&mut self, pane: Pane, ui: &mut Ui) {
+        self.draw(pane, ui, false);
+    }
+
+    fn fitted(&self, pane: Pane, size: Vec2) -> Vec2 {
+        vec2(size.x, self.card_height().filter(|_| pane == Pane::Card).unwrap_or(size.y))
+    }
+}
+
+pub(crate) struct Screen<P: Program = Tray> {
+    pub(crate) tray: Rc<RefCell<P>>,
     pub(crate) harness: Harness<'static>,
     pub(crate) cues: Vec<Cue>,
-    pane: Pane,
+    /// What it has asked of the browser and the clipboard.
+    pub(crate) commands: Rc<RefCell<Vec<OutputCommand>>>,
+    pub(crate) pane: P::Window,
     size: Vec2,
     raster: Rc<RefCell<Raster>>,
 }
@@ -51,12 +79,23 @@ impl Screen {
 
     fn new(tray: Rc<RefCell<Tray>>, pane: Pane) -> Self {
         let size = [vec2(380.0, 620.0), vec2(420.0, 620.0), vec2(640.0, 400.0)][pane as usize];
+        Self::sized(tray, pane, size)
+    }
+}
+
+impl<P: Program> Screen<P> {
+    pub(crate) fn sized(tray: Rc<RefCell<P>>, pane: P::Window, size: Vec2) -> Self {
+        let commands = Rc::<RefCell<Vec<_>>>::default();
+        let asked = Rc::clone(&commands);
         let (raster, drawn) = (Rc::<RefCell<Raster>>::default(), Rc::clone(&tray));
         let harness =
             Harness::builder().with_size(size).with_step_dt(FRAME).with_max_steps(0).allow_missing_glyphs();
         let harness = harness.renderer(Textures(Rc::clone(&raster))).with_context_setup(dress);
-        let harness = harness.build_ui(move |ui| drawn.borrow_mut().draw(pane, ui, false));
-        Self { tray, harness, cues: Vec::new(), pane, size, raster }
+        let harness = harness.build_ui(move |ui| {
+            drawn.borrow_mut().draw(pane, ui);
+            ui.output_mut(|output| asked.borrow_mut().append(&mut output.commands));
+        });
+        Self { tray, harness, cues: Vec::new(), commands, pane, size, raster }
     }
 
     pub(crate) fn step(&mut self) {
@@ -154,8 +193,7 @@ impl Screen {
             let viewport = self.harness.input_mut().viewports.entry(egui::ViewportId::ROOT).or_default();
             viewport.native_pixels_per_point = Some(scale);
             for _ in 0..3 {
-                let fitted = self.tray.borrow().card_height().filter(|_| self.pane == Pane::Card);
-                self.size.y = fitted.unwrap_or(self.size.y);
+                self.size = self.tray.borrow().fitted(self.pane, self.size);
                 self.harness.set_size(self.size).input_mut().system_theme = Some(theme);
                 self.harness.step();
             }
@@ -167,11 +205,16 @@ impl Screen {
         self
     }
 
-    fn save(&self, path: &Path, scale: f32) {
+    /// The last frame, which must have been laid out at that scale.
+    pub(crate) fn pixels(&self, scale: f32) -> egui::ColorImage {
         let meshes = self.harness.ctx.tessellate(self.harness.output().shapes.clone(), scale);
-        let (width, height) = ((self.size.x * scale) as u32, (self.size.y * scale) as u32);
-        let image =
-            self.raster.borrow().draw([width as usize, height as usize], scale, Color32::BLACK, &meshes);
+        let size = [self.size.x, self.size.y].map(|length| (length * scale) as usize);
+        self.raster.borrow().draw(size, scale, Color32::BLACK, &meshes)
+    }
+
+    fn save(&self, path: &Path, scale: f32) {
+        let image = self.pixels(scale);
+        let (width, height) = (image.width() as u32, image.height() as u32);
         let mut encoder = png::Encoder::new(File::create(path).unwrap(), width, height);
         encoder.set_color(png::ColorType::Rgba);
         encoder.set_compression(png::Compression::Fastest);
