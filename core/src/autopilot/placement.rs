@@ -2,28 +2,22 @@
 
 use crate::computer::Rect;
 
-/// How many steps a cascade takes before it starts again.
-const CASCADE: usize = 8;
-
 /// The place for a window of this size: the first, from the top right of `area`, that keeps `gap` from its edges and
-/// from all that is `taken`. With none free, windows cascade from the top left by twice `gap`.
+/// from all that is `taken`. With none free, it is the one that covers least, and never another's very corner.
 pub fn free_spot(area: Rect, width: u32, height: u32, taken: &[Rect], gap: u32) -> Rect {
     let (room, gap) = (grown(area, -(gap as i32)), gap as i32);
-    let at = |x, y| Rect { x, y, width, height };
-    let mut rights: Vec<_> = taken.iter().map(|other| other.x - gap).chain([room.right()]).collect();
-    let mut tops: Vec<_> = taken.iter().map(|other| other.bottom() + gap).chain([room.y]).collect();
-    rights.sort_unstable_by(|a, b| b.cmp(a));
+    let mut lefts: Vec<_> = taken.iter().map(|it| it.x - gap - width as i32).chain([room.right()]).collect();
+    let mut tops: Vec<_> = taken.iter().map(|it| it.bottom() + gap).chain([room.y]).collect();
+    lefts.sort_unstable_by(|a, b| b.cmp(a));
     tops.sort_unstable();
-    let mut spots =
-        rights.iter().flat_map(|right| tops.iter().map(move |&top| at(right - width as i32, top)));
-    let is_free =
-        |spot: &Rect| room.union(*spot) == room && !taken.iter().any(|other| meet(grown(*other, gap), *spot));
-    spots.find(is_free).unwrap_or_else(|| {
-        let step = |count: usize| at(room.x + 2 * gap * count as i32, room.y + 2 * gap * count as i32);
-        let is_unused = |spot: &Rect| taken.iter().all(|other| (other.x, other.y) != (spot.x, spot.y));
-        let unused = (0..CASCADE).map(|count| kept_in(room, step(count))).find(is_unused);
-        unused.unwrap_or_else(|| kept_in(room, step(taken.len() % CASCADE)))
-    })
+    let beside = lefts.iter().flat_map(|&x| tops.iter().map(move |&y| (x, y)));
+    let cascaded = taken.iter().map(|it| (it.x - 2 * gap, it.y + 2 * gap));
+    let spots = beside.chain(cascaded).map(|(x, y)| kept_in(room, Rect { x, y, width, height }));
+    let cost = |spot: &Rect| {
+        let hides_one = taken.iter().any(|it| (it.x, it.y) == (spot.x, spot.y));
+        (hides_one, taken.iter().map(|it| overlap(grown(*it, gap), *spot)).sum::<u64>())
+    };
+    spots.min_by_key(cost).expect("the top right is always tried")
 }
 
 /// The orb's place, at the bottom right.
@@ -43,8 +37,9 @@ fn grown(Rect { x, y, width, height }: Rect, by: i32) -> Rect {
     Rect { x: x - by, y: y - by, width, height }
 }
 
-fn meet(a: Rect, b: Rect) -> bool {
-    a.x < b.right() && b.x < a.right() && a.y < b.bottom() && b.y < a.bottom()
+fn overlap(a: Rect, b: Rect) -> u64 {
+    let [across, down] = [a.right().min(b.right()) - a.x.max(b.x), a.bottom().min(b.bottom()) - a.y.max(b.y)];
+    across.max(0) as u64 * down.max(0) as u64
 }
 
 #[cfg(test)]
@@ -54,7 +49,7 @@ mod tests {
     const AREA: Rect = Rect { x: -1920, y: 30, width: 1920, height: 1050 };
 
     #[test]
-    fn panels_fill_columns_from_the_right_clear_of_the_orb_and_then_cascade() {
+    fn panels_fill_columns_from_the_right_clear_of_the_orb_and_then_cover_little() {
         let mut taken = vec![corner(AREA, 150, 48, 16)];
         for _ in 0..12 {
             taken.push(free_spot(AREA, 480, 320, &taken, 16));
@@ -62,9 +57,20 @@ mod tests {
 
         let corners: Vec<_> = taken.iter().map(|spot| (spot.x, spot.y)).collect();
         assert_eq!(corners[..4], [(-166, 1016), (-496, 46), (-496, 382), (-662, 718)]);
-        assert_eq!(corners[10..], [(-1904, 46), (-1872, 78), (-1840, 110)]);
-        for (index, spot) in taken[..10].iter().enumerate() {
-            assert!(AREA.union(*spot) == AREA && taken[..index].iter().all(|other| !meet(*other, *spot)));
+        for (index, spot) in taken.iter().enumerate() {
+            let covered: u64 = taken[..index].iter().map(|other| overlap(*other, *spot)).sum();
+            assert_eq!(AREA.union(*spot), AREA);
+            assert!(if index < 10 { covered == 0 } else { covered < 480 * 320 / 2 }, "{index}: {covered}");
+        }
+    }
+
+    #[test]
+    fn on_a_small_screen_no_panel_lies_exactly_on_another() {
+        let (area, mut taken) = (Rect { x: 0, y: 0, width: 800, height: 600 }, Vec::new());
+        for _ in 0..6 {
+            let spot = free_spot(area, 480, 320, &taken, 16);
+            assert!(!taken.contains(&spot), "{taken:?}");
+            taken.push(spot);
         }
     }
 
