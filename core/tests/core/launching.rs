@@ -1,47 +1,17 @@
 //! Which apps are refused, which open unasked, and that what was approved is what is started.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-use std::time::SystemTime;
-
 use hermes_relay_core::Config;
 use hermes_relay_core::access::{Access, Capability, Level, Preset};
 use hermes_relay_core::autopilot::Preferences;
-use hermes_relay_core::autopilot::launch::{
-    Apps, Entry, LaunchApp, Opening, Program, Start, is_passed_on, is_refused,
-};
+use hermes_relay_core::autopilot::launch::{Entry, LaunchApp, Opening, Start, is_passed_on, is_refused};
 use hermes_relay_core::autopilot::layout::LayoutWindows;
 use hermes_relay_core::grants::Answer;
 use hermes_relay_core::plan::Effect;
 use hermes_relay_core::policy::{Rule, Rulebook, Scope, Verdict};
-use hermes_relay_core::tools::ToolError;
 use proptest::prelude::*;
 use serde_json::json;
 
 use crate::world::{PROJECT, World, config, seconds, tools};
-
-/// Programs in `/usr/bin`, each with the file that it leads to, and a menu.
-#[derive(Default)]
-pub(crate) struct Installed {
-    programs: BTreeMap<String, String>,
-    menu: Vec<Entry>,
-}
-
-impl Apps for Installed {
-    fn program(&self, name: &str) -> Option<Program> {
-        let name = name.trim_start_matches("/usr/bin/");
-        let [named, path] = [name, self.programs.get(name)?].map(|name| PathBuf::from("/usr/bin").join(name));
-        Some(Program { named, links: Vec::new(), path, len: 1, modified: SystemTime::UNIX_EPOCH })
-    }
-
-    fn menu(&self) -> Result<Vec<Entry>, ToolError> {
-        Ok(self.menu.clone())
-    }
-
-    fn refused_twin(&self, program: &Program) -> Option<PathBuf> {
-        (program.path.ends_with("copy") || program.path.ends_with("snap")).then(|| "/usr/bin/node".into())
-    }
-}
 
 #[derive(Debug, PartialEq)]
 enum Fate {

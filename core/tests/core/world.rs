@@ -7,6 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use hermes_relay_core::access::{Access, Preset};
 use hermes_relay_core::audit::Entry;
+#[cfg(unix)]
+use hermes_relay_core::autopilot::launch;
 use hermes_relay_core::chat::{ChatEvent, TurnError};
 use hermes_relay_core::connection::{ConnectionEvent, Failure, Retry, SocketId, Target, Transmit};
 use hermes_relay_core::device::Device;
@@ -37,7 +39,32 @@ pub(crate) struct Disk {
     pub(crate) files: BTreeMap<PathBuf, String>,
     pub(crate) links: BTreeMap<PathBuf, PathBuf>,
     #[cfg(unix)]
-    pub(crate) apps: crate::launching::Installed,
+    pub(crate) apps: Installed,
+}
+
+/// Programs in `/usr/bin`, each with the file that it leads to, and a menu.
+#[cfg(unix)]
+#[derive(Default)]
+pub(crate) struct Installed {
+    pub(crate) programs: BTreeMap<String, String>,
+    pub(crate) menu: Vec<launch::Entry>,
+}
+
+#[cfg(unix)]
+impl launch::Apps for Installed {
+    fn program(&self, name: &str) -> Option<launch::Program> {
+        let name = name.trim_start_matches("/usr/bin/");
+        let [named, path] = [name, self.programs.get(name)?].map(|name| PathBuf::from("/usr/bin").join(name));
+        Some(launch::Program { named, links: Vec::new(), path, len: 1, modified: SystemTime::UNIX_EPOCH })
+    }
+
+    fn menu(&self) -> Result<Vec<launch::Entry>, ToolError> {
+        Ok(self.menu.clone())
+    }
+
+    fn refused_twin(&self, program: &launch::Program) -> Option<PathBuf> {
+        (program.path.ends_with("copy") || program.path.ends_with("snap")).then(|| "/usr/bin/node".into())
+    }
 }
 
 impl Machine for Disk {
@@ -68,7 +95,7 @@ impl Machine for Disk {
     }
 
     #[cfg(unix)]
-    fn apps(&self) -> Result<&dyn hermes_relay_core::autopilot::launch::Apps, ToolError> {
+    fn apps(&self) -> Result<&dyn launch::Apps, ToolError> {
         Ok(&self.apps)
     }
 }
