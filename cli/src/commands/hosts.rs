@@ -6,7 +6,7 @@ use hermes_relay_core::host::RelayUrl;
 use hermes_relay_core::text;
 use serde_json::{Value, json};
 
-use super::status::NOTHING_PAIRED;
+use super::status::{NOTHING_PAIRED, access_of};
 use super::{folders, routes};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -116,23 +116,14 @@ pub(super) fn run(context: &Context, action: Option<HostsAction>) -> Result {
     }
 }
 
-/// A host's access. If a damaged file has locked it, the user is told.
-pub(super) fn access_of(context: &Context, url: &RelayUrl) -> Access {
-    let (terminal, found) = (context.terminal, context.app.store().access(url));
-    if let Some(problem) = found.problem {
-        terminal.tell(&terminal.warning(&format!("{url} is Restricted because {problem}")));
-    }
-    found.access
-}
-
 fn list(context: &Context) -> Result {
     let (store, terminal) = (context.app.store(), context.terminal);
     let (mut sessions, choices, active) =
         (store.sessions()?, store.hosts()?, context.app.choose_host(None).ok());
     sessions.sort_by_key(|session| (active.as_ref() != Some(&session.url), Reverse(session.paired_at)));
     let (mut hosts, mut lines) = (Vec::new(), String::new());
-    for session in &sessions {
-        let (url, access) = (&session.url, access_of(context, &session.url));
+    for (session, access) in sessions.iter().zip(access_of(context, &sessions)) {
+        let url = &session.url;
         let (name, is_active) = (choices.alias(url).unwrap_or(url.host()), active.as_ref() == Some(url));
         hosts.push(json!({
             "url": url.as_str(),

@@ -1,7 +1,7 @@
+use hermes_relay_core::access::Access;
 use hermes_relay_core::text;
-use hermes_relay_store::Session;
+use hermes_relay_store::{HostAccess, Session};
 
-use super::hosts::access_of;
 use crate::ages;
 use crate::context::Context;
 use crate::failure::Result;
@@ -12,7 +12,7 @@ pub(super) const NOTHING_PAIRED: &str =
 
 pub(super) fn run(context: &Context, reveal_tokens: bool) -> Result {
     let (terminal, sessions) = (context.terminal, context.app.store().sessions()?);
-    let access: Vec<_> = sessions.iter().map(|session| access_of(context, &session.url).title()).collect();
+    let access = access_of(context, &sessions);
     if context.options.json {
         let by_url =
             sessions.iter().map(|session| (session.url.as_str(), session.status_json(reveal_tokens)));
@@ -22,13 +22,25 @@ pub(super) fn run(context: &Context, reveal_tokens: bool) -> Result {
         return terminal.print(NOTHING_PAIRED);
     }
     let blocks = sessions.iter().zip(access).map(|(session, access)| {
-        let rows = rows(session, access, reveal_tokens)
+        let rows = rows(session, access.title(), reveal_tokens)
             .map(|(label, value)| format!("  {label:<8} {}\n", text::line(&value)));
         terminal.out.paint(Style::Strong, &text::line(session.url.as_str()))
             + "\n"
             + &rows.collect::<String>()
     });
     terminal.print(&blocks.collect::<Vec<_>>().join("\n"))
+}
+
+/// Each host's access. If a damaged file has locked one, the user is told.
+pub(super) fn access_of(context: &Context, sessions: &[Session]) -> Vec<Access> {
+    let terminal = context.terminal;
+    let tell = |(session, found): (&Session, HostAccess)| {
+        if let Some(problem) = found.problem {
+            terminal.tell(&terminal.warning(&format!("{} is Restricted because {problem}", session.url)));
+        }
+        found.access
+    };
+    sessions.iter().zip(context.app.store().accesses(sessions)).map(tell).collect()
 }
 
 fn rows(session: &Session, access: &str, reveal_token: bool) -> impl Iterator<Item = (&'static str, String)> {

@@ -119,8 +119,8 @@ impl App {
         let mut sessions = store.sessions().map_err(&mut note).unwrap_or_default();
         sessions.sort_by_key(|session| Reverse(session.paired_at));
         let choices = store.hosts().map_err(&mut note).unwrap_or_default();
-        let hosts = sessions.into_iter().map(|session| {
-            let found = store.access(&session.url);
+        let accesses = store.accesses(&sessions);
+        let hosts = sessions.into_iter().zip(accesses).map(|(session, found)| {
             found.problem.map(&mut note);
             let name = choices.alias(&session.url).unwrap_or(session.url.host()).into();
             HostView { name, access: found.access, rulebook: found.rulebook, session }
