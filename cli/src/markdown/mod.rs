@@ -14,6 +14,8 @@ use inline::Inline;
 use crate::terminal::Style;
 
 const RULE: usize = 40;
+/// The start of a line is read again for each character that it gains, so past this many bytes it waits for its end.
+const LONGEST_START: usize = 200;
 const RESET: &str = "\x1b[0m";
 
 /// Takes text that is safe for a terminal, and gives it styles.
@@ -72,6 +74,9 @@ impl Markdown {
         match &mut self.line {
             Line::Held(start) => {
                 start.push(c);
+                if start.len() > LONGEST_START && c != '\n' {
+                    return;
+                }
                 let start = std::mem::take(start);
                 match self.classify(&start, out) {
                     None => self.line = Line::Held(start),

@@ -3,6 +3,9 @@
 use super::{Painter, Pen, inline};
 use crate::terminal::Style;
 
+/// A wider cell runs past its column. Padding every row to match would multiply its length.
+const WIDEST_COLUMN: usize = 200;
+
 /// Rows that start with `|` and are no table are shown as they are.
 pub(super) fn draw(rows: &[String], out: &mut Painter) {
     let is_divider =
@@ -21,12 +24,15 @@ pub(super) fn draw(rows: &[String], out: &mut Painter) {
         cells(row).map(cell).collect::<Vec<_>>()
     };
     let painted: Vec<_> = rows.iter().enumerate().filter(|(number, _)| *number != 1).map(paint).collect();
-    let widest =
-        |column| painted.iter().filter_map(|row| row.get(column)).map(|cell: &(usize, _)| cell.0).max();
-    let widths: Vec<usize> = (0..).map_while(widest).collect();
+    let mut widths = vec![0; painted.iter().map(Vec::len).max().unwrap_or(0)];
+    for row in &painted {
+        for (widest, (width, _)) in widths.iter_mut().zip(row) {
+            *widest = WIDEST_COLUMN.min(*width).max(*widest);
+        }
+    }
     for (number, row) in painted.iter().enumerate() {
         let aligned = row.iter().enumerate().map(|(column, (width, text))| {
-            let gap = " ".repeat(widths[column] - width);
+            let gap = " ".repeat(widths[column].saturating_sub(*width));
             if to_the_right.get(column) == Some(&true) { gap + text } else { format!("{text}{gap}") }
         });
         out.lift();

@@ -81,3 +81,19 @@ fn no_letter_is_lost_however_the_marks_fall() {
         assert_eq!(shown.matches('é').count(), pieces.concat().matches('é').count(), "{pieces:?}");
     }
 }
+
+#[test]
+fn a_long_run_of_marks_or_blanks_reads_like_a_short_one() {
+    let [blanks, dashes] = [" ", "-"].map(|mark| mark.repeat(200_000));
+    assert_eq!(render(&dashes), render("---"));
+    assert_eq!(render(&format!("{blanks}- *a*")), blanks.clone() + &render("- *a*"));
+    assert_eq!(render(&format!("|a{blanks}|\n|{dashes}|\n|b|")), render("|a|\n|-|\n|b|"));
+    assert_eq!(render(&format!("```\n{blanks}a\n```")), format!("<2>```</>\n<36>{blanks}a</>\n<2>```</>\n"));
+}
+
+#[test]
+fn one_huge_cell_does_not_widen_every_row() {
+    let table = format!("|a|b|\n|-|-|\n|{}|c|\n{}", "x".repeat(10_000), "|d|e|\n".repeat(100));
+    let shown = render(&table);
+    assert!(shown.len() < 40_000 && shown.contains(&format!("{}  c\n", "x".repeat(10_000))));
+}
