@@ -4,6 +4,10 @@ use std::ops::Range;
 
 use hermes_relay_os::screen::Image;
 
+/// One band of this many rows in every [`BANDS_APART`] stands for an image. That is a prime, to miss a screen's patterns.
+const BAND: usize = 8;
+const BANDS_APART: usize = 17;
+
 /// An encoded image.
 pub(crate) struct Png {
     pub(crate) width: usize,
@@ -24,14 +28,39 @@ impl Png {
 
     /// The image, scaled down no further than it takes to fit in `budget` bytes.
     pub(crate) fn within(image: &Image, budget: usize) -> Result<Self, png::EncodingError> {
-        let (mut png, mut scale) = (Self::of(image)?, 1.0);
-        while png.bytes.len() > budget {
+        // Encoding is slowest for what does not fit, such as a photograph, so a hopeless attempt is left out.
+        let mut size = match estimate(image, budget)? {
+            Some(size) if size > budget * 3 / 2 => size,
+            _ => match Self::of(image)? {
+                png if png.bytes.len() <= budget => return Ok(png),
+                png => png.bytes.len(),
+            },
+        };
+        let mut scale = 1.0;
+        loop {
             // Size goes roughly with area. The margin makes a second attempt rare, and progress certain.
-            scale *= 0.95 * (budget as f64 / png.bytes.len() as f64).sqrt();
-            png = Self::of(&shrink(image, scale))?;
+            scale *= 0.95 * (budget as f64 / size as f64).sqrt();
+            let png = Self::of(&shrink(image, scale))?;
+            size = png.bytes.len();
+            if size <= budget {
+                return Ok(png);
+            }
         }
-        Ok(png)
     }
+}
+
+/// The size of the image's PNG, going by bands of its rows. `None` if it is too small to be far over `budget`.
+fn estimate(image: &Image, budget: usize) -> Result<Option<usize>, png::EncodingError> {
+    if image.pixels.as_flattened().len() <= 2 * budget {
+        return Ok(None);
+    }
+    let bands = image.pixels.chunks(image.width * BAND).skip(BANDS_APART / 2).step_by(BANDS_APART);
+    let pixels: Vec<_> = bands.flatten().copied().collect();
+    let Some(height) = pixels.len().checked_div(image.width).filter(|&height| height > 0) else {
+        return Ok(None);
+    };
+    let sample = Png::of(&Image { width: image.width, height, pixels })?;
+    Ok(Some(sample.bytes.len() * image.height / height))
 }
 
 /// Each new pixel is the mean of those that it covers, so thin lines fade but don't vanish.
@@ -51,4 +80,31 @@ fn shrink(image: &Image, scale: f64) -> Image {
 /// `length` cut into `parts` runs, none of them empty.
 fn spans(length: usize, parts: usize) -> impl Iterator<Item = Range<usize>> {
     (0..parts).map(move |part| part * length / parts..(part + 1) * length / parts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// White, but for noise in the first `noisy` of its 900 rows.
+    fn image(noisy: usize) -> Image {
+        let mut random = fastrand::Rng::with_seed(1);
+        let pixel = |at| if at < noisy * 200 { [(); 3].map(|()| random.u8(..)) } else { [255; 3] };
+        Image { width: 200, height: 900, pixels: (0..200 * 900).map(pixel).collect() }
+    }
+
+    #[test]
+    fn a_large_image_that_fits_keeps_every_pixel() {
+        let image = image(100);
+        let whole = Png::of(&image).unwrap();
+        assert_eq!(Png::within(&image, whole.bytes.len()).unwrap().bytes, whole.bytes);
+    }
+
+    #[test]
+    fn one_that_is_far_too_large_still_uses_most_of_the_budget() {
+        for noisy in [450, 900] {
+            let size = Png::within(&image(noisy), 60_000).unwrap().bytes.len();
+            assert!((40_000..=60_000).contains(&size), "{size}");
+        }
+    }
 }
