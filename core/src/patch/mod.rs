@@ -4,11 +4,14 @@
 //! applies where it does match, if there is exactly one such place. The work is done on bytes, and the
 //! file keeps its line endings, its byte-order mark and, if that says UTF-16, its encoding.
 
+mod difference;
 #[cfg(test)]
 mod tests;
 
 use std::borrow::Cow;
 use std::ops::Range;
+
+pub(crate) use difference::hunks;
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 

@@ -139,3 +139,42 @@ fn a_diff_that_creates_its_file_is_not_added_to_one_that_exists() {
     assert_eq!(refusal("x\n", diff), "the diff creates the file, but it exists and is not empty");
     assert_eq!(patched("a\n", &diff.replace("/dev/null", "a/a")), "x\na\n");
 }
+
+#[test]
+fn another_library_turns_the_old_text_into_the_new_with_our_diff() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lines = ["a\n", "b\n", "c\r\n", "\n", "-- d\n", "e\n", "f\n", "g\rh\n"];
+    for _ in 0..2000 {
+        let mut new: Vec<_> = (0..random.usize(..40)).map(|_| lines[random.usize(..lines.len())]).collect();
+        let mut old = new.concat();
+        for _ in 0..random.usize(..4) {
+            let start = random.usize(..=new.len());
+            let replaced = start..random.usize(start..=new.len().min(start + 3));
+            new.splice(replaced, ["x\n", "a\n"].into_iter().take(random.usize(..3)));
+        }
+        let mut new = new.concat();
+        [&mut old, &mut new].into_iter().filter(|_| random.u8(..4) == 0).for_each(|text| text.push('z'));
+
+        let diff = super::hunks(&old, &new);
+        let parsed = diffy::Patch::from_str(&diff).unwrap();
+        assert_eq!(diffy::apply(&old, &parsed).unwrap(), new, "{diff}");
+        for hunk in parsed.hunks() {
+            // That library would find a hunk wherever it is, so the numbers are checked here.
+            let is_old = |line: &&diffy::Line<'_, str>| !matches!(line, diffy::Line::Insert(_));
+            let (diffy::Line::Context(text) | diffy::Line::Delete(text) | diffy::Line::Insert(text)) =
+                hunk.lines().iter().find(is_old).unwrap_or(&diffy::Line::Context(""));
+            let there = old.split_inclusive('\n').nth(hunk.old_range().start().saturating_sub(1));
+            assert_eq!(there.unwrap_or_default(), *text, "{diff}");
+        }
+    }
+}
+
+#[test]
+fn our_diff_is_spelled_as_diff_spells_it() {
+    assert_eq!(super::hunks("", "a"), "@@ -0,0 +1 @@\n+a\n\\ No newline at end of file\n");
+    assert_eq!(
+        super::hunks("1\n2\n3\n4\n5\n6\n", "1\n2\n3\n4\n6\n"),
+        "@@ -2,5 +2,4 @@\n 2\n 3\n 4\n-5\n 6\n"
+    );
+    assert_eq!(super::hunks("a\n", "a\n"), "");
+}

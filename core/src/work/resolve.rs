@@ -128,9 +128,7 @@ impl Existing {
         };
         let before =
             if old.is_some() { "before" } else { "before (too long or not text; all of it is replaced)" };
-        let mut options = diffy::DiffOptions::new();
-        options.set_original_filename(before).set_modified_filename("after");
-        options.create_patch(old.unwrap_or_default(), new).to_string()
+        format!("--- {before}\n+++ after\n{}", patch::hunks(old.unwrap_or_default(), new))
     }
 
     /// What the file at `path` would hold with `diff` applied.
