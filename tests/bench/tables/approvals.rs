@@ -9,7 +9,7 @@ use hermes_relay_core::grants::Answer;
 use serde_json::json;
 
 use crate::harness::{PATIENCE, Pty};
-use crate::kit::{Bench, PerSize, Sample, Site, inputs, result_of};
+use crate::kit::{Bench, Figure, PerSize, Sample, Site, inputs, result_of};
 
 /// What a row times.
 #[derive(Clone, Copy)]
@@ -21,29 +21,31 @@ enum Span {
 }
 
 pub(super) fn run(bench: &Bench) {
-    let about = "The agent rewrites a file of 10 kB, changing one line in ten, under Ask Every Time.";
+    let about = "The agent rewrites a file of 30 kB, changing one line in ten, under Ask Every Time. CPU time is the daemon's, for the whole call.";
     let sites = PerSize::new(|_| bench.site("ask-every-time").serving());
     let mut table = bench.table("Approvals", about, [("", &sites)]);
     let spans = [
-        ("From the call until the tray has the question", Span::Asking),
-        ("From the tray's yes to the reply", Span::Card),
-        ("From the start of `grants approve` to the reply", Span::Command),
-        ("From `y` at a terminal to the reply", Span::Terminal),
+        ("From the call until the tray has the question", Span::Asking, 10),
+        ("The same, when every line changes", Span::Asking, 1),
+        ("From the tray's yes to the reply", Span::Card, 10),
+        ("From the start of `grants approve` to the reply", Span::Command, 10),
+        ("From `y` at a terminal to the reply", Span::Terminal, 10),
     ];
-    for (name, span) in spans {
+    for (name, span, every) in spans {
         table.row(name, |sites, size| {
             let (site, before, (seen, sightings)) =
-                (sites.get(size), inputs::code(size.of(10_000)), mpsc::channel());
+                (sites.get(size), inputs::code(size.of(30_000)), mpsc::channel());
             let monitor = site.app().monitor(move |sighting| _ = seen.send(sighting)).unwrap();
             let mut last = None;
             move |round| {
                 let (_watching, path) = (&monitor, site.pc.write("approved.rs", &before));
-                let edit =
-                    |(at, line)| if at % 10 == 0 { format!("// {round}\n") } else { format!("{line}\n") };
+                let edit = |(at, line)| {
+                    if at % every == 0 { format!("// {round} {line}\n") } else { format!("{line}\n") }
+                };
                 let after: String = before.lines().enumerate().map(edit).collect();
                 let args = json!({"path": path, "content": after});
                 thread::scope(|scope| {
-                    let called = Instant::now();
+                    let (called, cpu) = (Instant::now(), site.daemon().cpu());
                     let call =
                         scope.spawn(|| (site.relay().call("desktop_write_file", args), Instant::now()));
                     let pending = loop {
@@ -61,6 +63,7 @@ pub(super) fn run(bench: &Bench) {
                     result_of("write_file", response.unwrap());
                     assert!(site.pc.read(&path) == after);
                     Sample::from(if matches!(span, Span::Asking) { asking } else { replied - approved })
+                        .with(Figure::Cpu, (site.daemon().cpu() - cpu).as_secs_f64())
                 })
             }
         });

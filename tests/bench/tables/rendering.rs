@@ -18,7 +18,7 @@ pub(super) struct Speaker {
 pub(super) fn run(bench: &Bench) {
     let about = "A reply of 100 kB in 10,000 deltas, from its first byte to the client's exit.";
     let mut table = bench.table("Chat at a terminal", about, [("", ())]);
-    let replies: [(_, fn(usize) -> String); 6] = [
+    let replies: [(_, fn(usize) -> String); 8] = [
         ("Plain text", inputs::prose),
         ("Markdown of every kind", inputs::markdown),
         ("One code block", |bytes| format!("```\n{}```\n", inputs::code(bytes))),
@@ -31,6 +31,10 @@ pub(super) fn run(bench: &Bench) {
             )
         }),
         ("Code with no fence", inputs::code),
+        ("One line of dashes", |bytes| format!("Above\n{}\nbelow\n", "-".repeat(bytes))),
+        ("A table with one huge cell", |bytes| {
+            format!("| {} | b |\n| - | - |\n{}", "a".repeat(bytes / 2), "| c | d |\n".repeat(bytes / 20))
+        }),
     ];
     for (name, reply) in replies {
         table.row(name, |(), size| {
