@@ -1,6 +1,7 @@
 //! The tables, in the order that they are printed. To add one, add its module and its function here.
 
 mod approvals;
+mod bridge;
 mod commands;
 mod core_alone;
 mod drivers;
@@ -23,5 +24,6 @@ pub(crate) const ALL: &[fn(&crate::kit::Bench)] = &[
     approvals::run,
     tray::run,
     overlay::run,
+    bridge::run,
     core_alone::run,
 ];
