@@ -1,5 +1,7 @@
 //! The messenger bridge's rules of detail. The simulation has its crashes and its bad networks.
 
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
 use std::time::{Duration, Instant, SystemTime};
 
 use hermes_relay_core::Time;
