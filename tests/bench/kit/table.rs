@@ -41,7 +41,7 @@ impl<'a, V: Copy> Table<'a, V> {
 
     /// Adds a column: the last variant's first figure over the first variant's.
     pub(crate) fn with_ratio(mut self, title: &'static str) -> Self {
-        self.ratio = Some(title).filter(|_| self.variants.len() > 1);
+        self.ratio = (self.variants.len() > 1).then_some(title);
         self
     }
 

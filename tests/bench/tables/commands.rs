@@ -49,11 +49,14 @@ const CHANGES: &[(&str, &str, &str)] = &[
     ("computer-use enable --yes", "✓", "computer-use disable"),
 ];
 
+/// How many entries a list must have.
+type Fewest = fn(&Crowd) -> usize;
+
 pub(super) fn run(bench: &Bench) {
     let about = format!("{} No daemon is running.", Crowd::ABOUT);
     let mut table = bench.table("Commands", &about, [("", ())]);
 
-    let lists: [(_, _, fn(&Crowd) -> usize); 6] = [
+    let lists: [(_, _, Fewest); 6] = [
         ("status", "ws://127.0.0.1:", |crowd| crowd.hosts),
         ("hosts", "ws://127.0.0.1:", |crowd| crowd.hosts),
         ("rules", "\n", |crowd| crowd.rules),

@@ -15,10 +15,13 @@ pub(super) struct Speaker {
     began: Receiver<Instant>,
 }
 
+/// Makes a reply of about this many bytes.
+type Reply = fn(usize) -> String;
+
 pub(super) fn run(bench: &Bench) {
     let about = "A reply of 100 kB in 10,000 deltas, from its first byte to the client's exit.";
     let mut table = bench.table("Chat at a terminal", about, [("", ())]);
-    let replies: [(_, fn(usize) -> String); 8] = [
+    let replies: [(_, Reply); 8] = [
         ("Plain text", inputs::prose),
         ("Markdown of every kind", inputs::markdown),
         ("One code block", |bytes| format!("```\n{}```\n", inputs::code(bytes))),
