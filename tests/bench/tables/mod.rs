@@ -1,5 +1,6 @@
 //! The tables, in the order that they are printed. To add one, add its module and its function here.
 
+mod acp;
 mod approvals;
 mod bridge;
 mod commands;
@@ -21,6 +22,7 @@ pub(crate) const ALL: &[fn(&crate::kit::Bench)] = &[
     drivers::run,
     commands::run,
     rendering::run,
+    acp::run,
     approvals::run,
     tray::run,
     overlay::run,
