@@ -18,6 +18,7 @@ mod bridge_loopback;
 #[cfg(windows)]
 mod bundle_loopback;
 mod chat_loopback;
+mod companion;
 mod daemon;
 mod daemon_loopback;
 #[cfg(unix)] // It needs bash or a Unix terminal.
