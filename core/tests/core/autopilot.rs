@@ -68,14 +68,19 @@ impl World {
     fn context(&mut self, titles: &[&str]) -> String {
         let call = self.agent_calls("autopilot_context", json!({}));
         if let Some(permit) = self.permits.last() {
-            self.finish(Ok(permit.briefing().unwrap().result(titles.iter().map(|&title| (title, "app")))));
+            self.finish(Ok(permit
+                .briefing()
+                .expect("a context has one")
+                .result(titles.iter().map(|&title| (title, "app")))));
         }
-        self.replies(&call)[0]["result"]["context"].as_str().unwrap().into()
+        self.replies(&call)[0]["result"]["context"].as_str().expect("it succeeds").into()
     }
 
     fn updates(&self) -> Vec<&Update> {
-        let update = |notice| if let &Notice::Scene(ref update) = notice { Some(update) } else { None };
-        self.notices(OVERLAY).into_iter().filter_map(update).collect()
+        let notices = self.notices(OVERLAY).into_iter();
+        notices
+            .filter_map(|notice| if let Notice::Scene(update) = notice { Some(update) } else { None })
+            .collect()
     }
 
     fn shown(&self) -> Scene {

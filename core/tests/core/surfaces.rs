@@ -8,11 +8,11 @@ use hermes_relay_core::chat::{ChatEvent, TurnError};
 use serde_json::{Value, json};
 
 fn read(kind: &str, data: Value) -> Value {
-    Content::parse(kind, &data).unwrap().data()
+    Content::parse(kind, &data).expect("it is accepted").data()
 }
 
 fn refusal(kind: &str, data: Value) -> String {
-    Content::parse(kind, &data).unwrap_err().to_string()
+    Content::parse(kind, &data).expect_err("it is refused").to_string()
 }
 
 pub(crate) fn page(title: &str, words: &str) -> String {
@@ -20,7 +20,7 @@ pub(crate) fn page(title: &str, words: &str) -> String {
 }
 
 fn titles(reply: &str) -> Vec<String> {
-    artifact::find(reply).iter().map(|found| found.content.title().unwrap().into()).collect()
+    artifact::find(reply).iter().map(|found| found.content.title().expect("it has one").into()).collect()
 }
 
 #[test]
@@ -76,7 +76,8 @@ fn the_agent_cannot_draw_the_clients_own_panels() {
 
 #[test]
 fn each_limit_is_reached_and_not_passed() {
-    let sized: [(&str, usize, fn(usize) -> Value); 5] = [
+    type Data = fn(usize) -> Value;
+    let sized: [(&str, usize, Data); 5] = [
         ("table", ROWS, |count| json!({ "columns": ["a"], "rows": vec![["x"]; count] })),
         ("table", COLUMNS, |count| json!({ "columns": vec!["a"; count], "rows": [] })),
         ("cards", ITEMS, |count| json!({ "items": vec![json!({ "title": "a" }); count] })),
