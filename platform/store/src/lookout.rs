@@ -22,15 +22,15 @@ pub struct Lookout {
 impl Store {
     /// Starts watching. No change after this returns is missed.
     pub fn lookout(&self) -> Result<Lookout> {
-        self.lookout_with(&self.0.show_request, None)
+        self.lookout_with(&[&self.0.status, &self.0.show_request], None)
     }
 
-    /// The same for the overlay: with Autopilot's files, and without the tray's request to show itself.
+    /// The same for the overlay: with Autopilot's files, and without the daemon's status, whose heartbeat would wake it.
     pub fn scenes_lookout(&self) -> Result<Lookout> {
-        self.lookout_with(&self.autopilot_path(), Some(self.scenes_path()))
+        self.lookout_with(&[&self.autopilot_path()], Some(self.scenes_path()))
     }
 
-    fn lookout_with(&self, file: &Path, folder: Option<PathBuf>) -> Result<Lookout> {
+    fn lookout_with(&self, more: &[&Path], folder: Option<PathBuf>) -> Result<Lookout> {
         let paths = &self.0;
         let files: [&Path; _] = [
             &paths.sessions,
@@ -38,16 +38,13 @@ impl Store {
             &paths.policy,
             &paths.rules,
             &paths.settings,
-            &paths.status,
             &paths.tray_preferences,
-            file,
         ];
         let folders: Vec<_> = [self.seats(), paths.bridge.clone()].into_iter().chain(folder).collect();
         folders.iter().try_for_each(|folder| create_private_dir_all(folder).to("create", folder))?;
-        let files = files.map(|file| (file.to_owned(), Interest::Saved));
-        let watcher = Watcher::new(
-            files.into_iter().chain(folders.into_iter().map(|folder| (folder, Interest::Entries))),
-        );
+        let files = files.iter().chain(more).map(|file| (file.to_path_buf(), Interest::Saved));
+        let watcher =
+            Watcher::new(files.chain(folders.into_iter().map(|folder| (folder, Interest::Entries))));
         Ok(Lookout { watcher: watcher.to("watch", &paths.root)?, store: self.clone() })
     }
 }
