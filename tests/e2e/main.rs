@@ -64,6 +64,7 @@ mod shell_loopback;
 mod strain_loopback;
 mod tls_loopback;
 mod undo;
+mod voice_loopback;
 mod warm_loopback;
 #[cfg(windows)]
 mod windows_loopback;
