@@ -14,6 +14,9 @@ use tempfile::TempDir;
 
 use super::{Finished, Host, Process, json_lines, wait_for, wait_until, within_patience};
 
+/// Names the file of a program that was built to count what it runs, for coverage or for a release.
+pub(super) const COUNTS: &str = "LLVM_PROFILE_FILE";
+
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_hermes-relay");
 
 /// Dropping it kills every process that was started on it, daemons and jobs too.
@@ -135,8 +138,7 @@ impl Pc {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.variables).current_dir(&self.project).stdin(Stdio::null());
-        // A program that was built to count what it runs, for coverage or for a release, writes there.
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "LLVM_PROFILE_FILE"));
+        command.envs(std::env::vars_os().filter(|(name, _)| name == COUNTS));
         process::detach(&mut command);
         command
     }

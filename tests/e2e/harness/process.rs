@@ -97,6 +97,12 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
+        // A program writes its counts as it exits.
+        #[cfg(unix)]
+        if std::env::var_os(super::pc::COUNTS).is_some() && matches!(self.child.try_wait(), Ok(None)) {
+            self.signal(Signal::TERM);
+            within_patience(|| self.child.try_wait().unwrap());
+        }
         _ = self.child.kill();
         _ = self.child.wait();
     }
