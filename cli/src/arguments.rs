@@ -9,12 +9,13 @@ use crate::commands::Command;
 use crate::logo;
 use crate::terminal::Terminal;
 
+const NAME: &str = "hermes-relay";
 /// With one of these and no command, it is a chat that is wanted and not the shell.
 const CHAT_ONLY: [&str; 4] = ["-c", "--continue", "--attach", "--relay-chat"];
 
 /// Gives a Hermes agent on a server a pair of hands on this machine.
 #[derive(Parser)]
-#[command(name = "hermes-relay", version, disable_version_flag = true)]
+#[command(name = NAME, version, disable_version_flag = true)]
 #[command(override_usage = "hermes-relay [OPTIONS] [COMMAND]\n       hermes-relay [OPTIONS] <PROMPT>...")]
 #[command(after_help = "Examples:
   hermes-relay demo
@@ -109,8 +110,19 @@ pub(crate) fn parse(mut words: Vec<OsString>) -> (Options, Command) {
         }
         None => words.insert(words.len().min(1), "shell".into()),
     }
-    let line = Line::from_arg_matches(&grammar.get_matches_from(words)).unwrap_or_else(|error| error.exit());
+    let matches = narrowed(grammar, words.get(1)).get_matches_from(words);
+    let line = Line::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     (line.options, line.command)
+}
+
+/// Only what `first` needs of the grammar. clap would copy the common options into every command.
+fn narrowed(grammar: clap::Command, first: Option<&OsString>) -> clap::Command {
+    let bare = clap::Command::new(NAME);
+    match first.map(|word| (word, grammar.find_subcommand(word))) {
+        Some((_, Some(command))) => Options::augment_args(bare).subcommand(command.clone()),
+        Some((word, _)) if word == "--version" => bare.version(env!("CARGO_PKG_VERSION")),
+        _ => grammar,
+    }
 }
 
 /// clap would know the flag only before the command.
