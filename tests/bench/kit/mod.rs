@@ -74,6 +74,7 @@ pub(crate) fn run(tables: &[fn(&Bench)]) -> ExitCode {
     }
     let options = Options::parse();
     let binary = options.binary.clone().unwrap_or(BINARY.into());
+    [&binary].into_iter().chain(&options.peer).for_each(|program| usage::evict(program));
     let crowds_binary = binary.clone();
     let crowd = PerSize::new(move |size| Crowd::gather(&crowds_binary, size));
     let bench = Bench { binary, crowd, options, failures: Cell::new(0), rows: Cell::new(0) };

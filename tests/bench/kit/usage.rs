@@ -49,6 +49,14 @@ impl Gauge {
     }
 }
 
+/// Drops a program from the page cache, as a restart does. Linux maps a file that was just written in pieces of up to
+/// 2 MiB, and counts them whole as resident.
+pub(super) fn evict(program: &Path) {
+    let file = fs::File::open(program).unwrap();
+    file.sync_all().unwrap();
+    rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+}
+
 /// The words that run a program and then write its peak memory to `report`.
 ///
 /// Linux counts a parent's peak towards its child's, so a fresh copy of the benchmark stands between the two.
