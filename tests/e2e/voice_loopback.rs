@@ -113,7 +113,9 @@ fn bad_requests_are_refused_before_the_relay_hears_of_them() {
     let Page { address, path } = &page;
     let own = format!("Host: {address}\r\nOrigin: http://{address}");
     let post = |path: &str, headers: &str, length: usize| {
-        page.send(&format!("POST {path}turn HTTP/1.1\r\n{headers}\r\n{WEBM}Content-Length: {length}\r\n\r\nx"))
+        page.send(&format!(
+            "POST {path}turn HTTP/1.1\r\n{headers}\r\n{WEBM}Content-Length: {length}\r\n\r\nx"
+        ))
     };
 
     for (request, status) in [

@@ -64,7 +64,7 @@ impl World {
 
     fn entry(&mut self, name: &str, lines: &str) {
         let text = format!("[Desktop Entry]\nType=Application\nName={name}\n{lines}\n");
-        self.disk.apps.menu.insert(0, Entry::parse("org.test.App", &text).unwrap());
+        self.disk.apps.menu.insert(0, Entry::parse("org.test.App", &text).expect("it is an entry"));
     }
 
     fn listed(&mut self, name: &str, id: &str, opening: Opening) {
@@ -76,7 +76,7 @@ impl World {
 
     fn started(&self) -> Start {
         let [Effect::Launch(launch)] = &self.permits[0].plan().effects[..] else { panic!("it is no launch") };
-        *launch.start.clone().unwrap()
+        *launch.start.clone().expect("a permitted launch is settled")
     }
 
     fn launch(&mut self, app: &str, args: &[&str]) -> Fate {
@@ -86,12 +86,12 @@ impl World {
             return Asked;
         }
         if self.permits.is_empty() {
-            return refused(self.error(&call).split(':').next().unwrap());
+            return refused(self.error(&call).split(':').next().unwrap_or_default());
         }
         let start = self.started();
         self.finish(Ok(json!({})));
         Opened(
-            [&start.program.named.file_name().unwrap().display().to_string()]
+            [&start.program.named.file_name().unwrap_or_default().display().to_string()]
                 .into_iter()
                 .chain(&start.arguments)
                 .cloned()
