@@ -18,8 +18,10 @@ jobs:
     strategy:
       matrix:
         include:
+          # An older C library cannot read the static program's packed relocations.
+          - { name: static, os: ubuntu-24.04, parts: linux-x64 }
           # The oldest runners, so that the programs ask for an old C library.
-          - { name: linux, os: ubuntu-22.04, parts: linux-x64 tray-linux-x64 }
+          - { name: linux, os: ubuntu-22.04, parts: tray-linux-x64 }
           - { name: arm, os: ubuntu-22.04-arm, parts: linux-arm64 tray-linux-arm64 }
           - { name: windows, os: ubuntu-24.04, parts: win-x64 tray-win-x64 bundle, packages: gcc-mingw-w64-x86-64-win32 nsis }
           - { name: macos, os: macos-latest, parts: darwin-arm64 darwin-x64 tray-darwin-arm64 tray-darwin-x64 }

@@ -107,14 +107,16 @@ fn junk_is_ignored_and_any_command_with_an_id_gets_one_reply() {
 }
 
 #[test]
-fn restart_keeps_a_daemon_without_tools_and_a_new_start_does_not() {
+fn restart_keeps_only_the_flags_that_close_something_and_a_new_start_keeps_none() {
     let host = Host::loopback(Relay::start().unwrap());
     let pc = Pc::paired(&host, "full-access");
     let tools = |words: &[&str]| pc.run(words).success().json()["advertised_tools"].clone();
 
-    assert_eq!(tools(&["daemon", "start", "--json", "--no-tools", "--no-computer-use"]), 0);
+    assert_eq!(tools(&["daemon", "start", "--json", "--no-tools", "--no-computer-use", "--no-voice"]), 0);
     assert_eq!(tools(&["daemon", "restart", "--json", "--experimental-computer-use"]), 0);
-    assert_eq!(status(&pc)["flags"], json!(["--no-tools", "--experimental-computer-use"]));
+    assert_eq!(status(&pc)["flags"], json!(["--no-tools", "--experimental-computer-use", "--no-voice"]));
+    assert_eq!(tools(&["daemon", "restart", "--json"]), 0);
+    assert_eq!(status(&pc)["flags"], json!(["--no-tools", "--no-voice"]));
 
     pc.run(&["daemon", "stop"]).success();
     assert_ne!(tools(&["daemon", "restart", "--json"]), 0);

@@ -275,6 +275,7 @@ fn an_approval_offers_the_narrow_rules_that_would_have_allowed_it() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_rule_covers_a_name_that_is_not_unicode() {
     use std::os::unix::ffi::OsStrExt;
     let policy = policy(Preset::FullAccess, &["deny read /work/Été"]);

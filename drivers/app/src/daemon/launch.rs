@@ -7,19 +7,14 @@ use hermes_relay_os::process;
 use hermes_relay_store::DaemonStatus;
 
 use crate::error::trying;
-use crate::{AT_LOGIN_ARGUMENT, App, Error, Program, Result};
+use crate::{App, Error, Program, Result};
 
 /// Where the status file lists a daemon's flags.
 pub(super) const FLAGS: &str = "flags";
-/// The flags that a restart keeps, each with the one that overrides it. `--allow-tools` goes with a token, which
-/// is not kept.
-const KEPT: [(&str, Option<&str>); 5] = [
-    ("--no-tools", None),
-    ("--no-computer-use", Some("--experimental-computer-use")),
-    ("--experimental-computer-use", Some("--no-computer-use")),
-    ("--log-human", None),
-    (AT_LOGIN_ARGUMENT, None),
-];
+/// The flags that a restart keeps, each with the one that overrides it. One that opens something is not kept, since
+/// the restart may be for another host.
+const KEPT: [(&str, Option<&str>); 3] =
+    [("--no-tools", None), ("--no-computer-use", Some("--experimental-computer-use")), ("--no-voice", None)];
 
 impl App {
     /// The host that the running daemon serves, which a restart keeps.
