@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::chat_loopback::{RED, scripted, with_agent};
 use crate::harness::{BINARY, Editor, Host, PATIENCE, Pc, Process, call_prompt, is_running, wait_until};
+#[cfg(target_os = "linux")]
+use crate::harness::{Signal, signal};
 use crate::secure_link_loopback::paired_over_reach;
 
 fn editor(pc: &Pc) -> (Editor, String) {
@@ -210,6 +212,29 @@ fn no_tools_pauses_the_daemon_for_the_turn() {
     let reply =
         editor.turn(&session, &call_prompt("desktop_write_file", json!({ "path": "a", "content": "" })));
     assert!(reply.contains("paused") && !pc.exists("a"), "{reply}");
+}
+
+#[test]
+#[cfg(target_os = "linux")] // It needs Unix signals and /proc.
+fn a_prompt_waits_until_the_service_has_taken_the_project() {
+    let (host, pc) = scripted("full-access");
+    let daemon = pc.start_daemon(&host);
+    wait_until("a gateway", || host.relay().counters().gateways == 1);
+    // The first session borrows the daemon's socket, so only the second can overtake it.
+    let (mut editor, _) = editor(&pc);
+    let written = pc.write(Path::new("app").join("a"), "old");
+    let session = editor.open(&pc.project.join("app"));
+    signal(daemon, Signal::STOP);
+    wait_until("the daemon to stop", || pc.read(format!("/proc/{daemon}/stat")).contains(") T "));
+
+    let write = call_prompt("desktop_write_file", json!({ "path": "a", "content": "new" }));
+    let prompt = editor.prompt(&session, &write);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    let early = host.relay().counters().prompts;
+    signal(daemon, Signal::CONT);
+
+    editor.reply(&session, prompt);
+    assert_eq!((early, pc.read(&written)), (0, "new".into()));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::sync::{Condvar, Mutex};
 use std::time::Duration;
 
 use hermes_relay_core::limits;
@@ -15,6 +17,7 @@ use serde::de::DeserializeOwned;
 pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
 /// The longest line. A question can hold a whole message from the relay twice, as a diff does.
 const LINE: u64 = 4 * limits::INBOUND_MESSAGE as u64;
+const UNPOISONED: &str = "nothing panics while a count is locked";
 
 /// A connection that the service has welcomed.
 pub(crate) struct Front {
@@ -71,6 +74,50 @@ impl Front {
     pub(crate) fn notice(&mut self, limit: Option<Duration>) -> io::Result<Notice> {
         self.stream().set_read_timeout(limit)?;
         self.early.pop_front().map_or_else(|| read_line(&mut self.reader), Ok)
+    }
+}
+
+/// Sends a [`Front`]'s requests from any thread, while another thread reads its notices.
+pub(crate) struct Teller {
+    stream: Stream,
+    /// How many requests have been sent. It is locked for the whole of each, so that two never mix.
+    told: Mutex<u64>,
+    /// How many have been answered. Each is, in order.
+    done: Mutex<u64>,
+    progress: Condvar,
+}
+
+impl Teller {
+    /// Every earlier request of `front` must have been answered.
+    pub(crate) fn new(front: &Front) -> io::Result<Self> {
+        let (told, done, progress) = Default::default();
+        Ok(Self { stream: front.stream().try_clone()?, told, done, progress })
+    }
+
+    /// Sends a request, and returns its number. The reader learns of a failure.
+    pub(crate) fn tell(&self, request: &Request) -> u64 {
+        let mut told = self.told.lock().expect(UNPOISONED);
+        *told += u64::from(write_line(&self.stream, request).is_ok());
+        *told
+    }
+
+    /// Waits until that request has taken effect, or the service has gone or counts as stuck.
+    pub(crate) fn await_done(&self, number: u64) {
+        let done = self.done.lock().expect(UNPOISONED);
+        drop(self.progress.wait_timeout_while(done, PATIENCE, |done| *done < number));
+    }
+
+    /// The reader has seen this many more [`Notice::Done`].
+    pub(crate) fn count_done(&self, more: u64) {
+        let mut done = self.done.lock().expect(UNPOISONED);
+        *done = done.saturating_add(more);
+        self.progress.notify_all();
+    }
+
+    /// Ends the connection, and every wait.
+    pub(crate) fn hang_up(&self) {
+        _ = self.stream.shutdown(Shutdown::Both);
+        self.count_done(u64::MAX);
     }
 }
 

@@ -1,7 +1,6 @@
 //! Keeps a foreground process joined to its host's tool service, and runs that service when nobody else does.
 
 use std::io::ErrorKind;
-use std::net::Shutdown;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 use std::thread::{self, JoinHandle};
@@ -12,10 +11,9 @@ use hermes_relay_core::connection::Retry;
 use hermes_relay_core::grants::{Answer, Question, QuestionId};
 use hermes_relay_core::service::control::{Ending, Link, Loan, Notice, Request, Status};
 use hermes_relay_os::interrupt::Interrupt;
-use hermes_relay_os::ipc::Stream;
 
 use crate::error::{spawn, trying};
-use crate::front::{Front, PATIENCE, is_timeout, write_line};
+use crate::front::{Front, PATIENCE, Teller, is_timeout};
 use crate::informant::Informant;
 use crate::service::{Grant, Report, Running, Terms};
 use crate::{App, Error, Pairing, Result};
@@ -52,12 +50,12 @@ impl News {
 
 /// The way to answer a question.
 #[derive(Clone)]
-pub struct Answers(Arc<Stream>);
+pub struct Answers(Arc<Teller>);
 
 impl Answers {
     /// Sends an answer. One for a question that has closed is ignored.
     pub fn send(&self, id: QuestionId, answer: Answer) {
-        _ = write_line(&self.0, &Request::Answer(id, answer));
+        self.0.tell(&Request::Answer(id, answer));
     }
 }
 
@@ -88,7 +86,7 @@ struct State {
     withheld: bool,
     /// Whether questions are shown only while the loan is made.
     attends: bool,
-    stream: Option<Arc<Stream>>,
+    teller: Option<Arc<Teller>>,
     service: Option<Running>,
     /// Ends a wait for the next service.
     waiting: Option<Interrupt>,
@@ -142,32 +140,44 @@ impl State {
         self.loan.clone().filter(|_| !self.withheld)
     }
 
+    fn loan_request(&self) -> Request {
+        if self.attends { Request::Attend(self.lent()) } else { Request::Lend(self.lent()) }
+    }
+
     /// With no service joined, there is nobody to tell: the next one learns of the loan in the hello.
     fn tell(&self, request: &Request) {
-        self.stream.iter().for_each(|stream| _ = write_line(stream, request));
+        self.teller.iter().for_each(|teller| _ = teller.tell(request));
     }
 }
 
 impl Shared {
     /// Makes this process's loan, or takes it back.
     pub(crate) fn lend(&self, lend: bool) {
-        self.state().withheld = !lend;
-        self.repeat_loan();
+        self.change_loan(|state| state.withheld = !lend);
     }
 
     /// Makes this loan and shows questions, or with `None` does neither.
     pub(crate) fn attend(&self, loan: Option<Loan>) {
-        {
-            let mut state = self.state();
-            (state.attends, state.withheld, state.loan) = (true, loan.is_none(), loan);
+        self.change_loan(|state| (state.attends, state.withheld, state.loan) = (true, loan.is_none(), loan));
+    }
+
+    /// A loan is in force when this returns. The prompt that follows goes by another way, and its first call
+    /// could otherwise overtake the loan: it would run in another directory, or in spite of a pause.
+    fn change_loan(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state();
+        change(&mut state);
+        let Some(teller) = state.teller.clone() else { return };
+        let (number, is_lent) = (teller.tell(&state.loan_request()), state.lent().is_some());
+        drop(state);
+        if is_lent {
+            teller.await_done(number);
         }
-        self.repeat_loan();
     }
 
     /// Has a service that is waiting to dial again do so now.
     pub(crate) fn repeat_loan(&self) {
         let state = self.state();
-        state.tell(&if state.attends { Request::Attend(state.lent()) } else { Request::Lend(state.lent()) });
+        state.tell(&state.loan_request());
     }
 
     pub(crate) fn show_orb(&self, orb: Orb) {
@@ -182,7 +192,7 @@ impl Shared {
     pub(crate) fn leave(&self, end: fn(&Running)) {
         let mut state = self.state();
         state.leaving = true;
-        state.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
+        state.teller.take().inspect(|teller| teller.hang_up());
         state.service.as_ref().map(end);
         state.waiting.as_ref().map(Interrupt::raise);
     }
@@ -313,15 +323,15 @@ impl Member {
             }
             Err(_) => return Ok(Joined::ShutOut(holder.pid)),
         };
-        let stream = Arc::new(front.stream().try_clone().map_err(trying("use the control socket"))?);
+        let teller = Arc::new(Teller::new(&front).map_err(trying("use the control socket"))?);
         match self.shared.state() {
             state if state.leaving => return Ok(Joined::Until(None)),
-            mut state => state.stream = Some(Arc::clone(&stream)),
+            mut state => state.teller = Some(Arc::clone(&teller)),
         }
         if self.shared.state().lent() != lent {
             self.shared.repeat_loan();
         }
-        let _informant = self.inform(Arc::clone(&stream));
+        let _informant = self.inform(Arc::clone(&teller));
         let (mut open, mut ending) = (Vec::new(), None);
         while let Ok(notice) = front.notice(None) {
             match notice {
@@ -331,23 +341,25 @@ impl Member {
                 }
                 Notice::Ask(question) if !open.contains(&question.id) => {
                     open.push(question.id.clone());
-                    (self.news)(News::Ask(question, Answers(Arc::clone(&stream))));
+                    (self.news)(News::Ask(question, Answers(Arc::clone(&teller))));
                 }
                 Notice::Closed(id) => {
                     open.retain(|other| *other != id);
                     (self.news)(News::Closed(id));
                 }
+                Notice::Done(_) => teller.count_done(1),
                 Notice::Ended(reason) => ending = Some(reason),
                 _ => {}
             }
         }
+        teller.hang_up();
         open.into_iter().for_each(|id| (self.news)(News::Closed(id)));
         Ok(Joined::Until(ending))
     }
 
-    fn inform(&self, stream: Arc<Stream>) -> Option<Informant> {
+    fn inform(&self, teller: Arc<Teller>) -> Option<Informant> {
         let Some(Loan::Directory(directory) | Loan::Shell(directory)) = &self.part.loan else { return None };
-        let send = move |hint| _ = write_line(&stream, &Request::Hint(hint));
+        let send = move |hint| _ = teller.tell(&Request::Hint(hint));
         Some(Informant::start(directory.clone(), self.part.watch_editor, send))
     }
 }
