@@ -27,6 +27,8 @@ pub(super) struct Local {
     question: Arc<Question>,
     /// When to show it even with no call to go with. `None` if it is being shown, or came between turns.
     due: Option<Time>,
+    /// Whether it is left from an earlier turn, perhaps another session's. Only a call that fits then shows it.
+    is_old: bool,
 }
 
 /// A permission request that the editor has not answered.
@@ -73,7 +75,8 @@ impl Agent {
     /// The tool service has a question. Calls name no conversation, so it may be another caller's.
     pub fn handle_question(&mut self, now: Time, question: Arc<Question>) {
         if self.questions.iter().all(|open| open.question.id != question.id) {
-            self.questions.push(Local { question, due: self.loan.is_some().then_some(now + MATCHING) });
+            let due = self.loan.is_some().then_some(now + MATCHING);
+            self.questions.push(Local { question, due, is_old: false });
             self.settle(now);
         }
     }
@@ -90,17 +93,19 @@ impl Agent {
     /// A call of `tool` has started. If it repeats one that timed out, it joins that one's question in silence.
     pub(super) fn expect_question(&mut self, now: Time, tool: &str) {
         for open in self.questions.iter_mut().filter(|open| open.question.tool == tool) {
+            open.is_old |= open.due.is_none();
             open.due.get_or_insert(now + MATCHING);
         }
     }
 
     pub(super) fn show_questions(&mut self, now: Time) {
         for at in 0..self.questions.len() {
-            let Local { question, due: Some(due) } = &self.questions[at] else { continue };
+            let Local { question, due: Some(due), is_old } = &self.questions[at] else { continue };
             let (question, is_late) = (Arc::clone(question), now.reached(*due));
+            let needs_no_call = is_late && !is_old;
             let is_shown = self.asks.values().any(|ask| ask.is_local(&question.id));
             let place =
-                self.place_for(&question).filter(|(_, card)| !is_shown && (card.is_some() || is_late));
+                self.place_for(&question).filter(|(_, card)| !is_shown && (card.is_some() || needs_no_call));
             self.questions[at].due.take_if(|_| is_shown || is_late || place.is_some());
             if let Some((session, card)) = place {
                 let about = About::Local(question.id.clone());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use hermes_relay_core::grants::{Answer, Edit, Question};
 use serde_json::{Value, json};
 
-use super::desk::{Desk, PROJECT};
+use super::desk::{Desk, OTHER_PROJECT, PROJECT};
 
 const A_MOMENT: Duration = Duration::from_millis(250);
 
@@ -87,6 +87,21 @@ fn a_question_from_between_turns_is_shown_only_when_a_call_may_have_joined_it() 
 
     desk.says("tool.start", calls("make"));
     assert_eq!(desk.asked.len(), 1);
+}
+
+#[test]
+fn a_question_left_from_one_sessions_turn_is_not_shown_for_anothers_call() {
+    let (mut desk, ..) = Desk::in_turn();
+    let second = desk.open(OTHER_PROJECT);
+    desk.prompt(&second);
+    desk.says("tool.start", calls("make"));
+    desk.question("make");
+    assert_eq!(desk.asked.len(), 1);
+    desk.completes();
+
+    desk.nth_says(1, "tool.start", calls("ls"));
+    desk.wait(A_MOMENT);
+    assert!(desk.asked.is_empty());
 }
 
 #[test]
