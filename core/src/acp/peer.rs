@@ -86,9 +86,9 @@ impl RpcError {
     /// Its sender withdrew the request.
     pub const CANCELLED: i64 = -32800;
 
-    /// An error with no details.
+    /// An error with no details. The message can quote a server, and some editors run in a terminal.
     pub fn new(code: i64, message: impl fmt::Display) -> Self {
-        Self { code, message: message.to_string(), data: Value::Null }
+        Self { code, message: text::prose(&message.to_string()).into(), data: Value::Null }
     }
 
     /// The answer to a method that this end does not serve.

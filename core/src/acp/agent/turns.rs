@@ -165,5 +165,5 @@ fn explain(error: &TurnError) -> RpcError {
         }
         _ => (RpcError::INTERNAL, String::new()),
     };
-    RpcError::new(code, text::prose(&format!("{error}{next}")))
+    RpcError::new(code, format_args!("{error}{next}"))
 }

@@ -51,6 +51,16 @@ fn a_lost_link_fails_the_turn_and_the_next_prompt_resumes_the_conversation() {
 }
 
 #[test]
+fn the_reason_for_a_lost_link_stays_text() {
+    let (mut desk, _, prompt) = Desk::in_turn();
+    let (gateway, _) = desk.channels.pop_first().unwrap();
+    desk.agent.handle_ended(desk.now, gateway, "closed\u{1b}[2J");
+    desk.settle();
+
+    assert!(desk.response(prompt)["error"]["message"].as_str().unwrap().ends_with("closed[2J"));
+}
+
+#[test]
 fn a_cancel_ends_the_turn_even_if_the_gateway_ignores_it() {
     let (mut desk, session, prompt) = Desk::in_turn();
     let queued = desk.prompt(&session);
