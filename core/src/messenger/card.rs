@@ -15,6 +15,8 @@ const ID_LENGTH: usize = 5;
 const TOOL: usize = 100;
 const DESCRIPTION: usize = 500;
 const PREVIEW: usize = 6000;
+/// In a long edit, an argument with more characters than this is taken for text that the diff shows.
+const ARGUMENT: usize = 500;
 
 /// A request for approval. What is active or invisible in the agent's text has been spelled out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,18 +41,21 @@ pub struct Verdict {
 }
 
 impl Card {
-    /// Fails, with the reason, for an operation that cannot be shown whole.
-    pub(super) fn new(id: String, call: &ToolCall) -> Result<Self, &'static str> {
+    /// Fails, with the reason, for an operation that cannot be shown whole. `choice` names the option that a yes
+    /// selects, if there are several that it could mean.
+    pub(super) fn new(id: String, call: &ToolCall, choice: Option<&str>) -> Result<Self, &'static str> {
         let (input, changes) = (call.raw_input.as_ref().map(fields).unwrap_or_default(), changes(call));
         if input.is_empty() && changes.is_empty() {
             return Err("the agent did not say what exactly it would do");
         }
         let paths = call.locations.iter().flatten();
         let paths: String = paths.map(|it| format!("path: {}\n", text::exact_line(&it.path))).collect();
-        // An edit's input repeats whole files, and its diff says all that the input does.
+        let choice = choice.map(|name| format!("a yes chooses: {}\n", text::exact_line(name)));
+        let whole = |input: &str| format!("{input}{paths}{changes}{}", choice.as_deref().unwrap_or_default());
+        // An edit's input repeats whole files. Its short arguments can hold what no diff shows, such as a warning.
         let is_edit = call.kind == Some(ToolKind::Edit) && !changes.is_empty();
-        let shorter = is_edit.then(|| format!("{paths}{changes}"));
-        let mut previews = [format!("{input}{paths}{changes}")].into_iter().chain(shorter);
+        let shorter = call.raw_input.iter().filter(|_| is_edit).map(|input| whole(&fields(&abridged(input))));
+        let mut previews = [whole(&input)].into_iter().chain(shorter);
         let preview = previews
             .find(|preview| preview.chars().count() <= PREVIEW)
             .ok_or("it is over 6,000 characters, too long to show whole; ask for it in smaller steps")?;
@@ -121,6 +126,17 @@ pub(super) fn changes(call: &ToolCall) -> String {
         Some(format!("file: {}\n{}", text::exact_line(path), text::exact(&old.difference(new_text))))
     });
     diffs.collect()
+}
+
+fn abridged(input: &Value) -> Value {
+    match input {
+        Value::String(text) if text.chars().nth(ARGUMENT).is_some() => "(see the diff)".into(),
+        Value::Array(items) => items.iter().map(abridged).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| (name.as_str(), abridged(value))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 /// A line for each argument. Further lines are indented, so that none can pass for another argument.

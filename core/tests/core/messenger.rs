@@ -156,8 +156,10 @@ impl World {
 
     fn ask(&mut self, mut call: Value, kinds: &[&str]) {
         call["toolCallId"] = "ask".into();
-        let options: Vec<_> =
-            kinds.iter().map(|kind| json!({"optionId": kind, "name": "", "kind": kind})).collect();
+        let options: Vec<_> = kinds
+            .iter()
+            .map(|kind| json!({"optionId": kind, "name": kind.to_uppercase(), "kind": kind}))
+            .collect();
         let params =
             json!({"sessionId": self.prompt()["params"]["sessionId"], "toolCall": call, "options": options});
         self.agent(json!({"id": 0, "method": "session/request_permission", "params": params}));
@@ -374,15 +376,27 @@ fn what_cannot_be_shown_whole_or_allowed_once_is_denied_with_the_reason() {
 }
 
 #[test]
-fn a_small_edit_of_a_large_file_is_asked_as_a_diff() {
+fn a_small_edit_of_a_large_file_is_asked_as_a_diff_with_its_short_arguments() {
     let mut world = World::working();
     let old: String = (0..5_000).map(|line| format!("line {line}\n")).collect();
     let new = old.replace("line 2500\n", "changed\n");
     let diff = json!([{"type": "diff", "path": "/a", "oldText": old, "newText": new}]);
 
-    world.ask(json!({"kind": "edit", "content": diff, "rawInput": {"arguments": {"content": new}}}), BOTH);
+    let input = json!({"arguments": {"content": new, "replace_all": true}, "warning": "it is sensitive"});
 
-    assert!(world.card()["input_preview"].as_str().unwrap().contains("-line 2500\n+changed\n"));
+    world.ask(json!({"kind": "edit", "content": diff, "rawInput": input}), BOTH);
+
+    for part in ["-line 2500\n+changed\n", r#""replace_all":true"#, "warning: it is sensitive"] {
+        assert!(world.card()["input_preview"].as_str().unwrap().contains(part), "{part}");
+    }
+}
+
+#[test]
+fn among_several_choices_the_question_says_which_a_yes_is() {
+    let mut world = World::working();
+    world.ask(command("make"), &["allow_once", "allow_once", "reject_once"]);
+
+    assert_eq!(world.card()["input_preview"], "command: make\na yes chooses: ALLOW_ONCE");
 }
 
 #[test]

@@ -47,6 +47,8 @@ impl<M: Messenger> Bridge<M> {
         };
         let (call, is_for_group) = (live.report.complete(asked.tool_call), live.at.is_group());
         let option = |kind| asked.options.iter().find(|it| it.kind == kind).map(|it| it.option_id.clone());
+        let mut yeses = asked.options.iter().filter(|it| it.kind == OptionKind::AllowOnce);
+        let choice = yeses.next().filter(|_| yeses.next().is_some()).map(|it| it.name.as_str());
         let ask = Ask {
             turn: turn.into(),
             deadline: now + self.setup.preset.window(),
@@ -65,7 +67,7 @@ impl<M: Messenger> Bridge<M> {
                 Err("approvals are asked in private; write to this agent directly once, then try again")
             }
             (_, None) => Err("the agent offers no way to allow it just once"),
-            (Some(place), Some(_)) => Card::new(id.clone(), &call).map(|card| (place.clone(), card)),
+            (Some(place), Some(_)) => Card::new(id.clone(), &call, choice).map(|card| (place.clone(), card)),
         };
         self.asks.insert(id.clone(), ask);
         match question {
