@@ -71,6 +71,18 @@ pub(crate) struct Options {
     pub(crate) no_color: bool,
 }
 
+impl Options {
+    /// The given flags about tools, for a process that serves them in place of this one.
+    pub(crate) fn tool_flags(&self) -> impl Iterator<Item = &'static str> {
+        let flags = [
+            (self.no_tools, "--no-tools"),
+            (self.experimental_computer_use, "--experimental-computer-use"),
+            (self.no_computer_use, "--no-computer-use"),
+        ];
+        flags.into_iter().filter_map(|(given, flag)| given.then_some(flag))
+    }
+}
+
 pub(crate) fn grammar() -> clap::Command {
     Line::command()
 }

@@ -331,3 +331,17 @@ fn the_remote_hermes_works_here_with_the_owners_approval() {
     it.posted("Tool said: ");
     assert_eq!(it.pc.read("note.txt"), "from the phone\n");
 }
+
+#[test]
+fn no_tools_holds_for_the_remote_hermes_and_is_refused_for_an_engine_that_it_cannot_limit() {
+    let host = Host::loopback(hermes_relay_loopback::Relay::start().unwrap());
+    let it = Bridged::new(Pc::paired(&host, "full-access"));
+    it.pc.run(&["bridge", "start", "--no-tools"]).exits(2).says("only for --engine acp");
+    it.pc.run(&["bridge", "pair", "--engine", "acp"]).success();
+    it.pc.start_daemon(&host);
+    let _bridge = it.pc.spawn(&["bridge", "start", "--engine", "acp", "--no-tools"]);
+
+    it.write(&call_prompt("desktop_write_file", json!({"path": "note.txt", "content": ""})));
+
+    assert!(it.posted("Tool said: ").text().contains("paused") && !it.pc.exists("note.txt"));
+}

@@ -114,6 +114,13 @@ fn presets() -> impl TypedValueParser<Value = Preset> {
 }
 
 fn messenger(context: &Context, preset: Preset) -> Result<Messenger<'_>> {
+    let tool_flags: Vec<_> = context.options.tool_flags().collect();
+    if let Some(flag) = tool_flags.first().filter(|_| preset != Preset::Acp) {
+        let engine = preset.name();
+        return Err(Failure::usage(format!(
+            "{flag} is only for --engine acp: {engine} uses its own tools, so limit them in its own settings"
+        )));
+    }
     let origin = variable("RELAY_API_ORIGIN").as_deref().unwrap_or(Origin::PUBLIC).parse();
     Ok(context.app.messenger(MessengerOptions {
         preset,
@@ -121,6 +128,7 @@ fn messenger(context: &Context, preset: Preset) -> Result<Messenger<'_>> {
         owner: variable("RELAY_OWNER_USER_ID").map(|owner| owner.trim().into()),
         inherited: variable("RELAYMESSENGER_ENGINE_ENV").unwrap_or_default(),
         remote: context.options.remote.clone(),
+        tool_flags,
     }))
 }
 

@@ -211,15 +211,13 @@ fn start(context: &Context, arguments: &DaemonArguments, elevate: bool) -> Resul
 /// The flags that a daemon inherits from the command that starts or installs it.
 fn passed_on(context: &Context, arguments: &DaemonArguments) -> Vec<&'static str> {
     let flags = [
-        (context.options.no_tools, "--no-tools"),
-        (context.options.experimental_computer_use, "--experimental-computer-use"),
-        (context.options.no_computer_use, "--no-computer-use"),
         (arguments.allow_tools, "--allow-tools"),
         (arguments.no_voice, "--no-voice"),
         (arguments.log_human, "--log-human"),
         (arguments.at_login, hermes_relay_app::AT_LOGIN_ARGUMENT),
     ];
-    flags.into_iter().filter_map(|(given, flag)| given.then_some(flag)).collect()
+    let own = flags.into_iter().filter_map(|(given, flag)| given.then_some(flag));
+    context.options.tool_flags().chain(own).collect()
 }
 
 fn status(context: &Context) -> Result {

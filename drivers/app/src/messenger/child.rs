@@ -76,6 +76,7 @@ impl Messenger<'_> {
         let mut arguments: Vec<_> = preset.arguments().iter().map(ToString::to_string).collect();
         let program = if preset == Preset::Acp {
             arguments.extend(self.options.remote.iter().map(|url| format!("--remote={url}")));
+            arguments.extend(self.options.tool_flags.iter().map(ToString::to_string));
             self.app.own_cli()?
         } else {
             let found = hermes_relay_tools::on_path(preset.program());

@@ -28,6 +28,8 @@ pub struct MessengerOptions {
     pub inherited: String,
     /// The relay that [`Preset::Acp`] uses, in place of the selected one.
     pub remote: Option<String>,
+    /// The flags about tools that [`Preset::Acp`] is started with, such as `--no-tools`.
+    pub tool_flags: Vec<&'static str>,
 }
 
 /// The operations of one engine's bridge.
