@@ -71,7 +71,7 @@ pub struct Program {
 
 /// What a machine knows of the apps on it. Nothing here changes it.
 pub trait Apps {
-    /// The program with this name or absolute path.
+    /// The program with this name or path. A relative path starts in the home folder, as an app does.
     fn program(&self, name: &str) -> Option<Program>;
 
     /// The apps in the user's menu.

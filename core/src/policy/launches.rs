@@ -1,6 +1,6 @@
 //! Judging the app that a call opens. One that is never opened has been refused by the survey.
 
-use super::{Decision, Policy, Reason};
+use super::{Decision, Policy, Reason, is_within};
 use crate::access::Capability;
 use crate::autopilot::launch::Launch;
 use crate::shell::Word;
@@ -9,8 +9,11 @@ impl Policy {
     pub(super) fn judge_launch(&self, launch: &Launch) -> Decision {
         let access = self.settle(Capability::ScreenInput, None);
         let Some(start) = &launch.start else { return access.and(Decision::Ask(Reason::UnusualApp)) };
-        // Where a file tool can have written the menu's entry, its name says nothing of what it runs.
-        let is_genuine = start.entry.as_ref().is_none_or(|entry| entry.is_protected || self.runs_anything());
+        // Where a file tool can have written the menu's entry or the program, its name says nothing of what it runs.
+        let path = &start.program.path;
+        let is_exposed = (is_within(path, self.guard.home()) && !self.guard.runs_later(path))
+            || start.entry.as_ref().is_some_and(|entry| !entry.is_protected);
+        let is_genuine = !is_exposed || self.runs_anything();
         let own = match (self.rulebook().folders.is_empty(), start.is_everyday && is_genuine) {
             (false, _) => Decision::Ask(Reason::UnconfinedApp),
             (true, false) => Decision::Ask(Reason::UnusualApp),

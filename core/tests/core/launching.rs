@@ -11,7 +11,7 @@ use hermes_relay_core::policy::{Rule, Rulebook, Scope, Verdict};
 use proptest::prelude::*;
 use serde_json::json;
 
-use crate::world::{PROJECT, World, config, seconds, tools};
+use crate::world::{HOME, PROJECT, World, config, seconds, tools};
 
 #[derive(Debug, PartialEq)]
 enum Fate {
@@ -119,6 +119,8 @@ fn everyday_apps_open_unasked_and_anything_more_asks() {
         world.launch("firefox", &[" HTTPS://Host.test/a b"]),
         Opened("firefox https://host.test/a%20b".into())
     );
+    let search = "https://host.test/?q=bash";
+    assert_eq!(world.launch("firefox", &[search]), Opened(format!("firefox {search}")));
     world.entry("Text Editor", "Exec=gedit");
     world.entry("Passwords", "Exec=gimp");
     for absent in ["kate", "word"] {
@@ -206,6 +208,68 @@ fn a_shell_is_refused_under_any_link_entry_or_wrapper() {
     }
     assert_eq!(world.launch("gimp; bash", &[]), refused("app_not_found"));
     assert_eq!(world.audit[0].request.args_preview.as_deref(), Some("app=bash"));
+}
+
+#[test]
+fn an_argument_that_holds_a_command_line_is_refused_and_a_documents_name_is_not() {
+    let mut world = trusting();
+    world.link("time", "time");
+    world.link("snap", "snap");
+    let bundle = Opening::Bundle { path: "/Applications/Pages.app".into(), executables: Vec::new() };
+    world.listed("Pages", "Pages", bundle);
+    world.entry("Solitaire", "Exec=snap run --shell firefox");
+
+    for app in ["firefox", "pages"] {
+        for argument in ["bash -c x", "--launcher=bash x.sh", "--set=SHELL=/usr/bin/bash", "'bash' -i"] {
+            assert_eq!(world.launch(app, &[argument]), refused("blocked_app"), "{app} {argument}");
+        }
+        for document in ["time sheet.ods", "time - 2026.ods", "build.sh"] {
+            assert_eq!(world.launch(app, &[document]), Asked, "{app} {document}");
+        }
+    }
+    assert_eq!(world.launch("solitaire", &[]), refused("blocked_app"));
+}
+
+#[test]
+fn explorer_and_finder_are_given_nothing_that_they_would_run() {
+    let mut world = trusting();
+    let run = [
+        r"shell:AppsFolder\Microsoft.WindowsTerminal_8wekyb3d8bbwe!App",
+        "file:///C:/Windows/System32/cmd.ex%65",
+        r"C:\Users\a\Command Prompt.LNK",
+        r"/root,a.bat. ,/e",
+        "/Users/a/x.command",
+        "/System/Applications/Utilities/Terminal.app/",
+        "/usr/bin/gimp",
+    ];
+    let finder = Opening::Bundle { path: "/System/Finder.app".into(), executables: vec!["Finder".into()] };
+    world.listed("Finder", "Finder", finder);
+
+    for is_windows in [true, false] {
+        if !is_windows {
+            world.disk.apps.programs.remove("explorer.exe");
+        }
+        for argument in run {
+            assert_eq!(world.launch("files", &[argument]), refused("blocked_app"), "{argument}");
+        }
+        for shown in [r"C:\Users\a\Documents", r"/select,C:\a.txt", "/Users/a"] {
+            assert_eq!(world.launch("files", &[shown]), Asked, "{shown}");
+        }
+    }
+}
+
+#[test]
+fn a_program_that_a_file_tool_could_have_replaced_is_no_everyday_app() {
+    let access = Access::from(Preset::FullAccess).with(Capability::Commands, Level::Disabled);
+    let (mut world, mut trusting) = (desktop(access, Rulebook::default()), trusting());
+    let opened = Opened("spotify".into());
+
+    for (world, fate) in [(&mut world, &Asked), (&mut trusting, &opened)] {
+        world.link("spotify", &format!("{HOME}/apps/spotify"));
+        assert_eq!(world.launch("spotify", &[]), *fate);
+    }
+    world.link("spotify", &format!("{HOME}/.local/bin/spotify"));
+    assert_eq!(world.launch("spotify", &[]), opened);
 }
 
 #[test]
@@ -323,10 +387,16 @@ fn ordinary_apps_are_not_mistaken_for_shells() {
         "gitg",
         "pycharm",
         "0ad",
+        "ubuntu-software",
+        "makemkv",
     ];
     let shells = [
         "perl5.36-x86_64-linux-gnu",
         "powershell_ise",
+        "ubuntu2404.exe",
+        "openSUSE-Leap-15.6.exe",
+        "git-bash.exe",
+        "msys2.exe",
         "vim.gtk3",
         "lxterminal",
         "urxvt",

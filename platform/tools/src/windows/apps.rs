@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use hermes_relay_core::autopilot::launch::{Apps, Entry, Program, is_dispatcher, is_refused};
 use hermes_relay_core::tools::ToolError;
-use hermes_relay_os::apps;
 use hermes_relay_os::fs::real_path;
+use hermes_relay_os::{apps, identity};
 
 use crate::machine::LINKS;
 
@@ -15,7 +15,11 @@ pub(crate) struct Installed;
 
 impl Apps for Installed {
     fn program(&self, name: &str) -> Option<Program> {
-        let named = apps::find(name)?;
+        let path = Path::new(name);
+        let named = match path.is_relative() && path.components().count() > 1 {
+            true => apps::find(identity::home()?.join(path).to_str()?)?,
+            false => apps::find(name)?,
+        };
         // The alias of a packaged app on Windows leads nowhere that can be looked at.
         let path = real_path(&named).unwrap_or_else(|_| named.clone());
         let file = path.symlink_metadata().ok()?;
@@ -47,4 +51,18 @@ fn has_content_of(other: &Path, program: &Program) -> bool {
     is_as_long
         && (real_path(other).is_ok_and(|real| real == program.path)
             || fs::read(other).ok().zip(fs::read(&program.path).ok()).is_some_and(|(one, two)| one == two))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_path_is_followed_from_where_an_app_starts() {
+        let depth = real_path(&identity::home().unwrap()).unwrap().components().count();
+
+        let found = Installed.program(&format!("{}bin/sh", "../".repeat(depth)));
+
+        assert_eq!(found.unwrap().path, real_path("/bin/sh".as_ref()).unwrap());
+    }
 }
