@@ -82,7 +82,12 @@ fn offers_drawing(pc: &Pc, host: &Host) -> bool {
 fn the_tools_are_offered_only_between_enable_and_disable_and_never_when_restricted() {
     let (host, pc) = scripted("ask-every-time");
     pc.start_daemon(&host);
-    pc.run(&["autopilot", "enable"]).exits(2).says("titles of up to 15 of your windows").says("--yes");
+    pc.run(&["autopilot", "enable"])
+        .exits(2)
+        .says("titles of up to 15 of your windows")
+        .says("You are not asked, even")
+        .says("turn the mode on by itself")
+        .says("--yes");
     pc.run(&["autopilot", "on"]).exits(1).says("hermes-relay autopilot enable");
     assert!(!offers_drawing(&pc, &host));
 

@@ -96,7 +96,7 @@ declare! {
     /// Lists the agent's panels.
     ListSurfaces = "desktop_list_surfaces", "List panels", ["autopilot"], |_| Ok(Asked::List);
     /// Opens the turn of `session`, and gives the `context` to add to it. The model never sees this tool.
-    TurnContext = "desktop_autopilot_context", "Autopilot context", ["autopilot"],
+    TurnContext = "desktop_autopilot_context", "Autopilot context", ["autopilot", "titles"],
         |args| Ok(Asked::Context { session: name(args, "session") });
     /// Takes an `event` of `session`, with its `call` or `reply`. The model never sees this tool.
     TurnActivity = "desktop_autopilot_activity", "Autopilot activity", ["artifacts"], activity;

@@ -76,11 +76,6 @@ impl Permit {
         self.briefing.as_deref()
     }
 
-    /// Whether an Autopilot tool's result may hold the title of this window, of this program.
-    pub fn may_name_window(&self, title: &str, app: &str) -> bool {
-        self.briefing().is_some_and(|briefing| briefing.may_name(title, app))
-    }
-
     /// Who let it run.
     pub fn approval(&self) -> Approval {
         self.approval

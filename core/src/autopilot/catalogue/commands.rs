@@ -4,17 +4,19 @@ super::phrases! { pub,
     DISCLOSURE = "Autopilot lets the agent of each paired host that is not Restricted:
   - draw panels over your desktop, without asking;
   - open apps and arrange windows, under the host's Screen & Input access;
-  - turn the mode on and off.
+  - turn the mode on by itself, without asking.
 While the mode is on, the titles of up to 15 of your windows reach the Hermes host and
-its model provider on every turn, unless Screen & Input is disabled. The host also logs
-what the panels show. Autopilot never captures the screen.",
+its model provider on every turn of any conversation there. You are not asked, even
+where Screen & Input is set to ask: to keep them back, disable that access. The host
+also logs what the panels show. Autopilot never captures the screen.",
         "Autopilot permite al agente de cada servidor vinculado que no esté restringido:
   - dibujar paneles sobre tu escritorio, sin preguntar;
   - abrir aplicaciones y ordenar ventanas, según su acceso «Screen & Input»;
-  - activar y desactivar el modo.
-Mientras el modo esté activo, los títulos de hasta 15 de tus ventanas llegan en cada turno al
-servidor de Hermes y a su proveedor de modelos, salvo que «Screen & Input» esté deshabilitado.
-El servidor también registra lo que muestran los paneles. Autopilot nunca captura la pantalla.";
+  - activar el modo por su cuenta, sin preguntar.
+Mientras el modo esté activo, los títulos de hasta 15 de tus ventanas llegan al servidor de
+Hermes y a su proveedor de modelos en cada turno de cualquier conversación. No se te pregunta,
+aunque «Screen & Input» esté en «ask»: para retenerlos, deshabilita ese acceso. El servidor
+también registra lo que muestran los paneles. Autopilot nunca captura la pantalla.";
     CONFIRM = "Type yes to agree: ", "Escribe sí para aceptar: ";
     NEEDS_YES = "Add --yes to agree to this", "Añade --yes para aceptarlo";
     UNCHANGED = "Nothing was changed", "No se cambió nada";

@@ -26,8 +26,8 @@ super::phrases! { pub,
     UNDRAWABLE = "It is damaged, too large, or too slow to draw.",
         "La imagen está dañada, es demasiado grande o tarda demasiado en dibujarse.";
     AGENTS_PAGE = "A page that the agent wrote", "Una página escrita por el agente";
-    SANDBOXED = "It opens in a sandbox, and can load nothing from the internet.",
-        "Se abre aislada y no puede cargar nada de internet.";
+    SANDBOXED = "It opens in a sandbox, but could send out what you type in it.",
+        "Se abre aislada, pero podría enviar lo que escribas en ella.";
     WANTS_SCRIPTS = "It names scripts on {}. Loading them tells those sites your address.",
         "Usa scripts de {}. Al cargarlos, esos sitios conocerán tu dirección.";
     OPEN_WITH_SCRIPTS = "Open with those scripts", "Abrir con esos scripts";
