@@ -10,8 +10,9 @@ use super::open::{Checked, Opener};
 use crate::Call;
 use crate::errno::At;
 
-/// Large enough that system calls cost little, and small enough to stay in the processor's cache.
-const CHUNK: usize = 128 * 1024;
+/// Large enough that system calls cost little. From 128 KiB, glibc puts a buffer 16 bytes into a page, where AMD's
+/// processors copy a file several times as slowly.
+const CHUNK: usize = 64 * 1024;
 
 pub(super) fn checksum(args: &Checksum, call: &Call<'_>) -> Result<Value, ToolError> {
     let path = call.path(&args.path);
