@@ -6,13 +6,10 @@ use hermes_relay_core::tools::files::{Algorithm, Checksum};
 use serde_json::{Value, json};
 use sha2::Digest;
 
+use super::CHUNK;
 use super::open::{Checked, Opener};
 use crate::Call;
 use crate::errno::At;
-
-/// Large enough that system calls cost little. From 128 KiB, glibc puts a buffer 16 bytes into a page, where AMD's
-/// processors copy a file several times as slowly.
-const CHUNK: usize = 64 * 1024;
 
 pub(super) fn checksum(args: &Checksum, call: &Call<'_>) -> Result<Value, ToolError> {
     let path = call.path(&args.path);

@@ -17,9 +17,6 @@ use crate::undo::New;
 /// What an entry takes of the disk beside its content, at a guess.
 const BLOCK: u64 = 4096;
 
-/// The most bytes moved by one system call.
-const CHUNK: u64 = 256 * 1024;
-
 /// The entries that are to be written, and what they need.
 pub(super) struct Layout<'a> {
     call: &'a Call<'a>,
@@ -173,7 +170,7 @@ impl Destination<'_> {
         in_parent(self.call, path, |dir, name| {
             let new = Replacement::begin(dir, name, entry.permissions.map_or(Mode::Keep, Mode::Bits))?;
             let content = Checked(content.take(len.saturating_add(1)), || self.call.check());
-            let mut content = BufReader::with_capacity(len.min(CHUNK) as usize + 1, content);
+            let mut content = BufReader::with_capacity(len.min(super::CHUNK as u64) as usize + 1, content);
             if io::copy(&mut content, &mut new.file())? > len {
                 return Err(too_long());
             }

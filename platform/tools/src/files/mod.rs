@@ -26,6 +26,10 @@ pub(crate) use write::{Target, copy_one, overwrite};
 
 use crate::Toolbox;
 
+/// The most bytes moved by one system call. From 128 KiB, glibc puts a buffer 16 bytes into a page, where AMD's
+/// processors copy a file several times as slowly.
+pub(crate) const CHUNK: usize = 64 * 1024;
+
 pub(crate) fn add_editing(toolbox: &mut Toolbox) {
     toolbox.add_json(read::read_file);
     toolbox.add_shortcut(read::read_cached);

@@ -9,9 +9,6 @@ use hermes_relay_os::fs::{Dir, Kind, Status};
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_128;
 
-/// The most bytes read by one system call.
-const CHUNK: u64 = 128 * 1024;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum State {
@@ -47,7 +44,7 @@ impl State {
     /// Reads `file` from its start.
     pub(super) fn of_file(mut file: &File) -> io::Result<Self> {
         let status = Status::of(file)?;
-        let mut buffer = vec![0; status.len.min(CHUNK) as usize + 1];
+        let mut buffer = vec![0; status.len.min(crate::files::CHUNK as u64) as usize + 1];
         let (mut hasher, mut len) = (XxHash3_128::new(), 0);
         file.rewind()?;
         while let count @ 1.. = file.read(&mut buffer)? {
