@@ -23,11 +23,16 @@ fn a_relay_that_stops_reading_is_dropped_and_dialled_again() {
     relay.freeze();
     let mut sent = 0;
     wait_until("the daemon to give up", || {
-        sent += 1;
-        let payload = json!({"request_id": sent.to_string(), "tool": "desktop_read_file", "args": read});
-        relay.send_text(
-            &json!({"channel": "desktop", "type": "desktop.command", "payload": payload}).to_string(),
-        );
+        // One at a time, or on a slow machine the calls under way would be what takes the memory.
+        if pc.log("desktop-audit.jsonl").iter().filter(|entry| entry["tool"] == "desktop_read_file").count()
+            == sent
+        {
+            sent += 1;
+            let payload = json!({"request_id": sent.to_string(), "tool": "desktop_read_file", "args": read});
+            relay.send_text(
+                &json!({"channel": "desktop", "type": "desktop.command", "payload": payload}).to_string(),
+            );
+        }
         thread::sleep(Duration::from_millis(100));
         assert!(memory(daemon) < MOST_MEMORY, "{} KiB after {sent} calls", memory(daemon));
         pc.log("daemon.log").iter().any(|line| line["event"] == "reconnecting")
