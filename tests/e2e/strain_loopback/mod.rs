@@ -24,3 +24,11 @@ fn setting(name: &str, short: usize) -> usize {
 fn random() -> fastrand::Rng {
     fastrand::Rng::with_seed(setting("SEED", 1) as u64)
 }
+
+/// In `blocking` 1.7.0 it stays, and wakes twice a second for ever. `Cargo.lock` holds 1.6 for that reason.
+#[test]
+fn the_thread_that_looks_a_name_up_ends_when_it_is_idle() {
+    let name = smol::block_on(smol::unblock(|| std::fs::read_link("/proc/thread-self").unwrap()));
+
+    crate::harness::wait_until("the thread to end", || !std::path::Path::new("/proc").join(&name).exists());
+}
