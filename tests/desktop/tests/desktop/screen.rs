@@ -76,6 +76,19 @@ impl Screen {
             (BufReader::new(process.0.stdout.take().unwrap()).lines(), mpsc::channel());
         thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line).ok()));
         let window = Window { process, events };
+        // What Openbox reads while it starts, it handles only when another event comes.
+        #[cfg(unix)]
+        if self.is_managed {
+            let mut wake = Command::new("xprop");
+            wake.args(["-root", "-f", "WAKE", "8s", "-set", "WAKE", title]).envs(self.variables.clone());
+            for _ in 0..PATIENCE.as_secs() {
+                if let Ok(shown) = window.events.recv_timeout(std::time::Duration::from_secs(1)) {
+                    assert_eq!(shown, json!({ "shown": true }).to_string());
+                    return window;
+                }
+                assert!(wake.status().unwrap().success());
+            }
+        }
         assert_eq!(window.next(), json!({ "shown": true }));
         window
     }
