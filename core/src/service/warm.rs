@@ -4,6 +4,7 @@
 
 use std::time::Instant;
 
+use crate::channel::Envelopes;
 use crate::chat::{Chat, ChatEvent, Conversation, Warm};
 use crate::{Client, Time};
 
@@ -83,7 +84,7 @@ impl Keeper {
     /// Returns whether the gateway is being prepared, and so whether the messages can have mattered.
     pub(super) fn handle_lines(&mut self, now: Time, lines: &str) -> bool {
         let State::Preparing(chat) = &mut self.state else { return false };
-        lines.lines().for_each(|text| chat.handle_text(now, text));
+        Envelopes::split(lines).for_each(|text| chat.handle_text(now, text));
         true
     }
 

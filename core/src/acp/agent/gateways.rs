@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::{Agent, Key, Output, Stage};
 use crate::Time;
 use crate::acp::RpcError;
+use crate::channel::Envelopes;
 use crate::chat::{Chat, Conversation, TurnError, Warm};
 
 /// How many gateways one agent keeps. Each is a Python process on the server.
@@ -68,7 +69,7 @@ impl Agent {
     /// Messages on a channel, one to a line.
     pub fn handle_envelopes(&mut self, now: Time, id: GatewayId, lines: &str) {
         if let Some(Gateway { chat, link: Link::Up, .. }) = self.gateways.get_mut(&id) {
-            lines.lines().for_each(|text| chat.handle_text(now, text));
+            Envelopes::split(lines).for_each(|text| chat.handle_text(now, text));
             self.settle(now);
         }
     }
